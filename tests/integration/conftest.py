@@ -1,0 +1,60 @@
+"""One source and one target cluster for the whole run, shared by all pytest-xdist workers."""
+
+import fcntl
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from support.clusters import running_pair, shared_pair
+from support.ferry import Ferry
+from support.proxy import Proxy
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session):
+    # Workers start after this, and find the pair in their environment.
+    if not session.config.option.collectonly:
+        stack = ExitStack()
+        session.config.add_cleanup(stack.close)
+        stack.enter_context(shared_pair())
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_protocol(item):
+    """Lets a test marked `exclusive` run alone. The turnstile keeps the others from starving it."""
+    stem = Path(tempfile.gettempdir()) / f"hbferry-{running_pair()[0].name}"
+    with open(f"{stem}.lock", "w") as lock:
+        with open(f"{stem}.turnstile", "w") as turnstile:
+            fcntl.flock(turnstile, fcntl.LOCK_EX)
+            fcntl.flock(lock, fcntl.LOCK_EX if item.get_closest_marker("exclusive") else fcntl.LOCK_SH)
+        return (yield)
+
+
+@pytest.fixture(scope="session")
+def source():
+    return running_pair()[0]
+
+
+@pytest.fixture(scope="session")
+def target():
+    return running_pair()[1]
+
+
+@pytest.fixture
+def ferry(tmp_path):
+    with Ferry(tmp_path) as runner:
+        yield runner
+
+
+@pytest.fixture
+def source_proxy(source):
+    with Proxy(source.port) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def target_proxy(target):
+    with Proxy(target.port) as proxy:
+        yield proxy

@@ -1,0 +1,243 @@
+"""A TCP proxy that understands unframed binary Thrift2, and injects faults in front of a real gateway.
+
+    proxy.before("putMultiple", drop, skip=2)          # the third such call never reaches the gateway
+    proxy.after("getMultiple", lambda call: ...)       # the gateway has answered; the client still waits
+
+A hook is any function of a Call. It may change `call.args` or `call.result`, or use the faults below.
+"""
+
+import math
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from thrift.protocol.TBinaryProtocol import TBinaryProtocolAccelerated
+from thrift.Thrift import TApplicationException, TException, TMessageType
+from thrift.transport.TSocket import TSocket
+from thrift.transport.TTransport import TMemoryBuffer
+
+from support.client import binary_protocol
+from support.idl import service, ttypes
+from support.rig import LOOPBACK
+
+ALWAYS = math.inf
+WRITES = ("putMultiple", "checkAndPut", "deleteMultiple", "createTable", "createNamespace")
+
+
+class HangUp(Exception):
+    """Raised by a hook to close both connections."""
+
+
+def _encode(name, kind, sequence, body):
+    buffer = TMemoryBuffer()
+    protocol = TBinaryProtocolAccelerated(buffer)
+    protocol.writeMessageBegin(name, kind, sequence)
+    body.write(protocol)
+    return buffer.getvalue()
+
+
+def _protocol_over(connection):
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    transport = TSocket()
+    transport.setHandle(connection)
+    return binary_protocol(transport)
+
+
+class Call:
+    """One request. Setting `result` before it is forwarded answers it in the gateway's place."""
+
+    def __init__(self, proxy, client, name, sequence, args):
+        self.proxy = proxy
+        self.client = client
+        self.name = name
+        self.sequence = sequence
+        self.args = args
+        self.result = None
+        self.time = time.monotonic()
+        self.send = client.sendall
+
+    def answer(self, **fields):
+        """Sets the result: success=..., io=TIOError(...) or ia=TIllegalArgument(...)."""
+        self.result = getattr(service, f"{self.name}_result")(**fields)
+
+    def reply_bytes(self):
+        failed = isinstance(self.result, TApplicationException)
+        kind = TMessageType.EXCEPTION if failed else TMessageType.REPLY
+        return _encode(self.name, kind, self.sequence, self.result)
+
+
+def drop(_call):
+    raise HangUp
+
+
+def stall(seconds=None):
+    """Holds the call for a time, or until the proxy closes."""
+    return lambda call: call.proxy.closing.wait(seconds)
+
+
+def fail(message, can_retry=True):
+    return lambda call: call.answer(io=ttypes.TIOError(message, can_retry))
+
+
+def trickle(call):
+    """Sends the reply a byte at a time."""
+
+    def send(reply):
+        for index in range(len(reply)):
+            call.client.sendall(reply[index : index + 1])
+            time.sleep(0)
+
+    call.send = send
+
+
+def rewrite(change):
+    """Sends change(reply's bytes) and nothing more, keeping the connection open."""
+
+    def hook(call):
+        call.send = lambda reply: call.client.sendall(change(reply))
+
+    return hook
+
+
+def cut(call):
+    """Hangs up halfway through the reply. For `after` only."""
+    reply = call.reply_bytes()
+    call.client.sendall(reply[: len(reply) // 2])
+    raise HangUp
+
+
+@dataclass
+class Rule:
+    names: tuple
+    hook: Callable
+    when: Callable
+    skip: int
+    times: float
+    fired: int = 0
+
+    def takes(self, call):
+        if call.name not in self.names or self.fired >= self.times or not self.when(call):
+            return False
+        if self.skip:
+            self.skip -= 1
+            return False
+        self.fired += 1
+        return True
+
+    def cancel(self):
+        self.times = 0
+
+
+class Proxy:
+    """Connections go to the given gateway ports in turn, as through a load balancer."""
+
+    def __init__(self, *ports, idle_timeout=None):
+        self.calls = []
+        self.open_scanners = set()
+        self.idle_hangups = 0
+        self.closing = threading.Event()
+        self._ports = ports
+        self._idle_timeout = idle_timeout
+        self._before, self._after, self._sockets, self._errors = [], [], [], []
+        self._lock = threading.Lock()
+        self._listener = socket.create_server((LOOPBACK, 0))
+        self.port = self._listener.getsockname()[1]
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def url(self, table):
+        name = getattr(table, "name", table)
+        return f"thrift://{LOOPBACK}:{self.port}/{name}?api=2&framed=false&protocol=binary"
+
+    def before(self, names, hook, **limits):
+        return self._add(self._before, names, hook, **limits)
+
+    def after(self, names, hook, **limits):
+        return self._add(self._after, names, hook, **limits)
+
+    def seen(self, *names):
+        return [call for call in self.calls if call.name in names]
+
+    def _add(self, rules, names, hook, *, skip=0, times=1, when=lambda _call: True):
+        rules.append(Rule((names,) if isinstance(names, str) else tuple(names), hook, when, skip, times))
+        return rules[-1]
+
+    def _accept(self):
+        turn = 0
+        with suppress(OSError):
+            while True:
+                client, _ = self._listener.accept()
+                port = self._ports[turn % len(self._ports)]
+                turn += 1
+                threading.Thread(target=self._serve, args=(client, port), daemon=True).start()
+
+    def _serve(self, client, port):
+        with (
+            suppress(HangUp, OSError, EOFError, TException),
+            client,
+            socket.create_connection((LOOPBACK, port)) as gateway,
+        ):
+            self._sockets += [client, gateway]
+            requests, replies = _protocol_over(client), _protocol_over(gateway)
+            while True:
+                call = self._read_call(client, requests)
+                self.calls.append(call)
+                self._apply(self._before, call)
+                if call.result is None:
+                    self._forward(call, gateway, replies)
+                    self._track_scanners(call, port)
+                    self._apply(self._after, call)
+                call.send(call.reply_bytes())
+
+    def _read_call(self, client, requests):
+        client.settimeout(self._idle_timeout)
+        try:
+            name, _, sequence = requests.readMessageBegin()
+        except TException as error:
+            self.idle_hangups += isinstance(getattr(error, "inner", None), TimeoutError)
+            raise
+        client.settimeout(None)
+        args = getattr(service, f"{name}_args")()
+        args.read(requests)
+        return Call(self, client, name, sequence, args)
+
+    def _forward(self, call, gateway, replies):
+        gateway.sendall(_encode(call.name, TMessageType.CALL, call.sequence, call.args))
+        _, kind, _ = replies.readMessageBegin()
+        if kind == TMessageType.EXCEPTION:
+            call.result = TApplicationException()
+        else:
+            call.answer()
+        call.result.read(replies)
+
+    def _track_scanners(self, call, port):
+        if call.name == "openScanner" and getattr(call.result, "success", None) is not None:
+            self.open_scanners.add((port, call.result.success))
+        elif call.name == "closeScanner":
+            self.open_scanners.discard((port, call.args.scannerId))
+
+    def _apply(self, rules, call):
+        try:
+            with self._lock:
+                hooks = [rule.hook for rule in rules if rule.takes(call)]
+            for hook in hooks:
+                hook(call)
+        except HangUp:
+            raise
+        except Exception as error:
+            self._errors.append(error)
+            raise HangUp from error
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.closing.set()
+        for each in (self._listener, *self._sockets):
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+        if self._errors:
+            raise self._errors[0]

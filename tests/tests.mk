@@ -1,1 +1,38 @@
+VENV := build/venv
+PYTHON := PYTHONPATH=tests $(VENV)/bin/python
+SHELL_SCRIPTS := .ci/run tests/install-packages tests/rig/hbase-rig
+JOBS := $(shell nproc)
+
+.PHONY: test demo clusters lint-python lint-shell
+
+# The top Makefile asks pkg-config as it is read, so building takes a second make, after the packages.
+test:
+	@tests/install-packages test
+	@$(MAKE) --no-print-directory -j$(JOBS) $(VENV)/ready build/hbferry build/sanitize/hbferry unit-programs
+	@$(PYTHON) -m support.suite
+
+demo:
+	@tests/install-packages clusters
+	@$(MAKE) --no-print-directory -s -j$(JOBS) $(VENV)/ready build/hbferry
+	@$(PYTHON) tests/demo.py
+
+# Keeps a pair of clusters up for quick reruns of single tests.
+clusters:
+	@tests/install-packages clusters
+	@$(MAKE) --no-print-directory -s $(VENV)/ready
+	@$(PYTHON) -m support.clusters
+
+lint-python: $(VENV)/ready
+	$(VENV)/bin/ruff check tests
+	$(VENV)/bin/ruff format --check tests
+
+lint-shell:
+	shellcheck $(SHELL_SCRIPTS)
+
+$(VENV)/ready: tests/requirements.txt
+	@echo "Installing into $(VENV):" $$(cat $<)
+	@python3 -m venv $(VENV)
+	@$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
 -include tests/bench/bench.mk

@@ -133,12 +133,12 @@ class Table:
             stopRow=as_bytes(stop),
             maxVersions=versions,
             timeRange=ttypes.TTimeRange(since, until),
-            batchSize=1000,
+            batchSize=100,
             attributes={b"_raw_": b"\x01"} if raw else None,
         )
         with connect(self.cluster.port) as client:
             scanner = client.openScanner(self.name.encode(), scan)
-            while results := client.getScannerRows(scanner, 200):
+            while results := client.getScannerRows(scanner, 100):
                 for result in results:
                     for c in result.columnValues:
                         yield Cell(result.row, c.family, c.qualifier, c.timestamp, c.value, Kind(c.type))

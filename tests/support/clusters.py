@@ -78,11 +78,11 @@ class Cluster:
         return Table(self, name or f"t{uuid.uuid4().hex[:12]}")
 
     @contextmanager
-    def gateway(self, settings=None, *, framed=False, compact=False):
+    def gateway(self, settings=None, *, framed=False, compact=False, api="thrift2"):
         """One more gateway, which the caller may kill without troubling other tests."""
         wire = {"hbase.regionserver.thrift.framed": framed, "hbase.regionserver.thrift.compact": compact}
         with port_block() as port, finally_rig("stop", self.name, port):
-            self.rig("gateway", port, *_pairs(wire | (settings or {})))
+            self.rig("gateway", api, port, *_pairs(wire | (settings or {})))
             yield Gateway(self, port)
 
     def stop(self):
@@ -103,7 +103,9 @@ class Cluster:
     def boot(self, settings):
         self.rig("down")
         self.rig("up", self.zookeeper_port, *_pairs((QUICK_SETTINGS if self.quick else {}) | settings))
-        _in_parallel(lambda: self.rig("gateway", self.port), lambda: self.rig("admin", self.admin_port))
+        _in_parallel(
+            lambda: self.rig("gateway", "thrift2", self.port), lambda: self.rig("admin", self.admin_port)
+        )
 
 
 @contextmanager

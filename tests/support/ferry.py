@@ -46,7 +46,7 @@ class Run:
 
     @property
     def stderr(self):
-        return self._err.read_text(errors="replace")
+        return self._err.read_bytes().decode(errors="replace")
 
     @property
     def exit(self):

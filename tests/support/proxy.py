@@ -17,14 +17,15 @@ from dataclasses import dataclass
 from thrift.protocol.TBinaryProtocol import TBinaryProtocolAccelerated
 from thrift.Thrift import TApplicationException, TException, TMessageType
 from thrift.transport.TSocket import TSocket
-from thrift.transport.TTransport import TMemoryBuffer
+from thrift.transport.TTransport import TFramedTransport, TMemoryBuffer
 
 from support.client import binary_protocol
 from support.idl import service, ttypes
 from support.rig import LOOPBACK
 
 ALWAYS = math.inf
-WRITES = ("putMultiple", "checkAndPut", "deleteMultiple", "createTable", "createNamespace")
+PUTS = ("putMultiple", "checkAndPut")
+WRITES = (*PUTS, "deleteMultiple", "createTable", "createNamespace")
 
 
 class HangUp(Exception):
@@ -39,11 +40,16 @@ def _encode(name, kind, sequence, body):
     return buffer.getvalue()
 
 
-def _protocol_over(connection):
+def _in_frames(message, size):
+    pieces = (message[start : start + size] for start in range(0, len(message), size))
+    return b"".join(len(piece).to_bytes(4, "big") + piece for piece in pieces)
+
+
+def _protocol_over(connection, framed=False):
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     transport = TSocket()
     transport.setHandle(connection)
-    return binary_protocol(transport)
+    return TBinaryProtocolAccelerated(TFramedTransport(transport)) if framed else binary_protocol(transport)
 
 
 class Call:
@@ -66,7 +72,8 @@ class Call:
     def reply_bytes(self):
         failed = isinstance(self.result, TApplicationException)
         kind = TMessageType.EXCEPTION if failed else TMessageType.REPLY
-        return _encode(self.name, kind, self.sequence, self.result)
+        reply = _encode(self.name, kind, self.sequence, self.result)
+        return _in_frames(reply, self.proxy.frame_size) if self.proxy.frame_size else reply
 
 
 def drop(_call):
@@ -132,13 +139,17 @@ class Rule:
 
 
 class Proxy:
-    """Connections go to the given gateway ports in turn, as through a load balancer."""
+    """Connections go to the given gateway ports in turn, as through a load balancer.
 
-    def __init__(self, *ports, idle_timeout=None):
+    With `frame_size`, clients see a framed gateway that cuts its replies into frames of that size.
+    """
+
+    def __init__(self, *ports, idle_timeout=None, frame_size=None):
         self.calls = []
         self.open_scanners = set()
         self.idle_hangups = 0
         self.closing = threading.Event()
+        self.frame_size = frame_size
         self._ports = ports
         self._idle_timeout = idle_timeout
         self._before, self._after, self._sockets, self._errors = [], [], [], []
@@ -149,7 +160,8 @@ class Proxy:
 
     def url(self, table):
         name = getattr(table, "name", table)
-        return f"thrift://{LOOPBACK}:{self.port}/{name}?api=2&framed=false&protocol=binary"
+        framed = "true" if self.frame_size else "false"
+        return f"thrift://{LOOPBACK}:{self.port}/{name}?api=2&framed={framed}&protocol=binary"
 
     def before(self, names, hook, **limits):
         return self._add(self._before, names, hook, **limits)
@@ -180,7 +192,7 @@ class Proxy:
             socket.create_connection((LOOPBACK, port)) as gateway,
         ):
             self._sockets += [client, gateway]
-            requests, replies = _protocol_over(client), _protocol_over(gateway)
+            requests, replies = _protocol_over(client, self.frame_size), _protocol_over(gateway)
             while True:
                 call = self._read_call(client, requests)
                 self.calls.append(call)

@@ -1,9 +1,7 @@
 """One source and one target cluster for the whole run, shared by all pytest-xdist workers."""
 
 import fcntl
-import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
@@ -24,9 +22,9 @@ def pytest_sessionstart(session):
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_protocol(item):
     """Lets a test marked `exclusive` run alone. The turnstile keeps the others from starving it."""
-    stem = Path(tempfile.gettempdir()) / f"hbferry-{running_pair()[0].name}"
-    with open(f"{stem}.lock", "w") as lock:
-        with open(f"{stem}.turnstile", "w") as turnstile:
+    folder = running_pair()[0].rig("folder")
+    with open(f"{folder}/lock", "w") as lock:
+        with open(f"{folder}/turnstile", "w") as turnstile:
             fcntl.flock(turnstile, fcntl.LOCK_EX)
             fcntl.flock(lock, fcntl.LOCK_EX if item.get_closest_marker("exclusive") else fcntl.LOCK_SH)
         return (yield)

@@ -4,8 +4,6 @@ import itertools
 import threading
 from contextlib import contextmanager
 
-import pytest
-
 from support.cells import Kind, cell, marker, now_ms
 from support.ferry import wait_until
 from support.proxy import WRITES
@@ -120,8 +118,3 @@ def application_writing(table):
         stop.set()
         writer.join()
     assert errors == []
-
-
-@pytest.fixture
-def pair(ferry, source, target):
-    return Pair.create(ferry, source, target)

@@ -37,7 +37,8 @@ def unit_program(path):
 
 
 def unit_tests(build):
-    programs = (f"{build}/tests/{source.stem}" for source in sorted(ROOT.glob("tests/unit/test-*.c")))
+    sources = sorted(ROOT.glob("tests/unit/test_*.c"))
+    programs = (f"{build}/tests/{source.stem.replace('_', '-')}" for source in sources)
     return sum(map(unit_program, programs), Counter()) or Counter(["failed"])
 
 

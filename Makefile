@@ -1,0 +1,64 @@
+# `make` builds build/hbferry. The targets that need servers are in tests/tests.mk.
+
+PACKAGES := gio-2.0 gio-unix-2.0 thrift_c_glib jansson libcurl sqlite3 libxxhash libmicrohttpd
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wformat=2
+SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+# Expanded on first use, so that `make test` can install the packages first.
+PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES))))$(PACKAGE_CFLAGS)
+LIBRARIES = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lm
+COMPILE_FLAGS = -std=c11 -D_GNU_SOURCE -DG_LOG_DOMAIN='"hbferry"' -Isrc -isystem gen-c $(PACKAGE_CFLAGS) $(CPPFLAGS)
+
+SOURCES := $(sort $(shell find src -name '*.c'))
+LIBRARY_SOURCES := $(filter-out src/cli/main.c,$(SOURCES)) $(wildcard gen-c/*.c)
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+UNIT_NAMES := $(subst _,-,$(UNIT_SOURCES:tests/unit/%.c=%))
+
+.PHONY: all unit-programs gen format lint-c clean
+.SECONDARY:
+.SECONDEXPANSION:
+
+all: build/hbferry
+
+unit-programs: $(UNIT_NAMES:%=build/tests/%) $(UNIT_NAMES:%=build/sanitize/tests/%)
+
+# $(1) is the output folder, $(2) its extra flags.
+define BUILD_RULES
+$(1)/obj/%.o: %.c
+	@mkdir -p $$(@D)
+	$$(CC) $$(COMPILE_FLAGS) $$(CFLAGS) $(2) $$(if $$(filter gen-c/%,$$<),-w -O1,$$(WARNINGS)) -MMD -MP -c $$< -o $$@
+
+$(1)/libhbferry.a: $$(LIBRARY_SOURCES:%.c=$(1)/obj/%.o)
+	rm -f $$@ && $$(AR) rcs $$@ $$^
+
+$(1)/hbferry: $(1)/obj/src/cli/main.o $(1)/libhbferry.a
+	$$(CC) $$(CFLAGS) $(2) $$(LDFLAGS) $$^ $$(LIBRARIES) -o $$@.new && mv $$@.new $$@
+
+$(1)/tests/%: $(1)/obj/tests/unit/$$$$(subst -,_,$$$$*).o $$(UNIT_SUPPORT:%.c=$(1)/obj/%.o) $(1)/libhbferry.a
+	@mkdir -p $$(@D)
+	$$(CC) $$(CFLAGS) $(2) $$(LDFLAGS) $$^ $$(LIBRARIES) -o $$@
+
+-include $$(patsubst %.c,$(1)/obj/%.d,$$(SOURCES) $$(UNIT_SOURCES) $$(UNIT_SUPPORT))
+endef
+$(eval $(call BUILD_RULES,build,))
+$(eval $(call BUILD_RULES,build/sanitize,$(SANITIZE)))
+
+gen:
+	rm -rf gen-c && mkdir gen-c
+	thrift --gen c_glib -out gen-c src/backend/thrift/hbase.thrift
+
+C_FILES = $(shell find src tests -name '*.[ch]')
+
+format:
+	clang-format -i $(C_FILES)
+
+lint-c:
+	clang-format --dry-run -Werror $(C_FILES)
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(COMPILE_FLAGS)
+
+clean:
+	rm -rf build
+
+include tests/tests.mk

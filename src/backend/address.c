@@ -1,0 +1,108 @@
+#include "backend/address.h"
+
+#include "core/error.h"
+#include "core/span.h"
+
+#define EXAMPLE "thrift://host:9090/namespace:table"
+
+void address_free(Address *address)
+{
+    if (address == NULL)
+        return;
+    g_free(address->scheme);
+    g_ptr_array_unref(address->hosts);
+    g_free(address->namespace_name);
+    g_free(address->table_name);
+    g_free(address->table);
+    g_clear_pointer(&address->parameters, g_hash_table_unref);
+    g_free(address->text);
+    g_free(address);
+}
+
+static gboolean parse_hosts(Address *address, const char *list, GError **error)
+{
+    g_auto(GStrv) hosts = g_strsplit(list, ",", -1);
+    for (char **host = hosts; *host != NULL; host++) {
+        GSocketConnectable *parsed = **host != '\0' ? g_network_address_parse(*host, 0, NULL) : NULL;
+        if (parsed == NULL)
+            return fail(error, FERRY_ERROR_USAGE, "'%s' is not HOST or HOST:PORT; an address looks like " EXAMPLE,
+                        *host);
+        g_ptr_array_add(address->hosts, parsed);
+    }
+    return hosts[0] != NULL || fail(error, FERRY_ERROR_USAGE, "the address names no host, as in " EXAMPLE);
+}
+
+static gboolean parse_table(Address *address, const char *path, GError **error)
+{
+    g_autofree char *name = g_uri_unescape_string(path, NULL);
+    g_autoptr(GRegex) form = g_regex_new("^(?:(\\w+):)?(\\w[\\w.-]*)/?\\z", 0, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    if (*path == '\0')
+        return fail(error, FERRY_ERROR_USAGE, "the address names no table, as in " EXAMPLE);
+    if (name == NULL || !g_utf8_validate(name, -1, NULL) || !g_regex_match(form, name, 0, &match))
+        return fail(error, FERRY_ERROR_USAGE,
+                    "'%s' is not [NAMESPACE:]TABLE; HBase allows letters, digits, '_', '-' and '.'", path);
+
+    g_autofree char *namespace_name = g_match_info_fetch(match, 1);
+    address->namespace_name = g_strdup(*namespace_name != '\0' ? namespace_name : "default");
+    address->table_name = g_match_info_fetch(match, 2);
+    address->table = g_str_equal(address->namespace_name, "default")
+                         ? g_strdup(address->table_name)
+                         : g_strconcat(address->namespace_name, ":", address->table_name, NULL);
+    return TRUE;
+}
+
+/* GUri cannot parse a list of hosts, so the parts are cut out here. */
+static gboolean parse(Address *address, const char *text, GError **error)
+{
+    const char *separator = strstr(text, "://");
+    if (strchr(text, '@') != NULL)
+        return fail(error, FERRY_ERROR_USAGE, "an address takes no user or password, which others could read there");
+    if (separator == NULL)
+        return fail(error, FERRY_ERROR_USAGE, "'%s' is not an address such as " EXAMPLE, text);
+
+    const char *hosts_at = separator + strlen("://");
+    const char *path_at = hosts_at + strcspn(hosts_at, "/?");
+    const char *query_at = path_at + strcspn(path_at, "?");
+    g_autofree char *hosts = g_strndup(hosts_at, (gsize)(path_at - hosts_at));
+    g_autofree char *path = g_strndup(path_at, (gsize)(query_at - path_at));
+    address->scheme = g_ascii_strdown(text, separator - text);
+    address->text = g_strndup(text, (gsize)(query_at - text));
+    address->parameters = g_uri_parse_params(query_at + (*query_at == '?'), -1, "&", G_URI_PARAMS_NONE, NULL);
+    if (address->parameters == NULL)
+        return fail(error, FERRY_ERROR_USAGE, "what follows '?' in %s is not KEY=VALUE&KEY=VALUE", address->text);
+    return parse_hosts(address, hosts, error) && parse_table(address, path + (*path == '/'), error);
+}
+
+Address *address_parse(const char *text, GError **error)
+{
+    g_autoptr(Address) address = g_new0(Address, 1);
+    address->hosts = g_ptr_array_new_with_free_func(g_object_unref);
+    return parse(address, text, error) ? g_steal_pointer(&address) : NULL;
+}
+
+gboolean address_choice(const Address *address, const char *key, const char *const *choices, int *out_index,
+                        GError **error)
+{
+    const char *value = g_hash_table_lookup(address->parameters, key);
+    *out_index = -1;
+    for (int i = 0; value != NULL && choices[i] != NULL; i++) {
+        if (g_ascii_strcasecmp(value, choices[i]) == 0)
+            *out_index = i;
+    }
+    g_autofree char *allowed = g_strjoinv(" or ", (char **)choices);
+    return value == NULL || *out_index >= 0 ||
+           fail(error, FERRY_ERROR_USAGE, "'%s' in the address takes %s", key, allowed);
+}
+
+gboolean address_check_parameters(const Address *address, const char *const *known, GError **error)
+{
+    g_autofree const char **keys = (const char **)g_hash_table_get_keys_as_array(address->parameters, NULL);
+    for (const char **key = keys; *key != NULL; key++) {
+        if (!g_strv_contains(known, *key)) {
+            g_autofree char *all = g_strjoinv(", ", (char **)known);
+            return fail(error, FERRY_ERROR_USAGE, "the address has an unknown parameter '%s'; it takes %s", *key, all);
+        }
+    }
+    return TRUE;
+}

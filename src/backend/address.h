@@ -1,0 +1,24 @@
+/* SCHEME://HOST[:PORT][,HOST[:PORT]...]/[NAMESPACE:]TABLE[?KEY=VALUE&...] */
+#pragma once
+
+#include <gio/gio.h>
+
+typedef struct {
+    char *scheme;
+    GPtrArray *hosts; /* GNetworkAddress; port 0 where none is given */
+    char *namespace_name, *table_name;
+    char *table; /* as HBase spells it: without "default:" */
+    GHashTable *parameters;
+    char *text; /* for messages: without the parameters */
+} Address;
+
+Address *address_parse(const char *text, GError **error);
+void address_free(Address *address);
+
+/* The index in `choices` of a parameter's value, or -1 if it is not given. */
+gboolean address_choice(const Address *address, const char *key, const char *const *choices, int *out_index,
+                        GError **error);
+
+gboolean address_check_parameters(const Address *address, const char *const *known, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Address, address_free)

@@ -1,0 +1,25 @@
+/* The entries of the Thrift2 function table, by the file that holds them. See backend.h for their contracts. */
+#pragma once
+
+#include "backend/thrift/session.h"
+
+/* admin.c */
+gboolean thrift2_cluster_id(Connection *connection, char **out_id, GError **error);
+gboolean thrift2_describe(Connection *connection, Schema **out_schema, GError **error);
+gboolean thrift2_list_regions(Connection *connection, GArray *regions, GError **error);
+gboolean thrift2_create(Connection *connection, const Schema *schema, const GPtrArray *split_keys, GError **error);
+
+/* reads.c */
+gboolean thrift2_scan(Connection *connection, const Query *query, const KeyRange *range, Page *page, Batch *batch,
+                      GError **error);
+gboolean thrift2_get(Connection *connection, const Query *query, const Span *keys, Page *page, Batch *batch,
+                     GError **error);
+gboolean thrift2_last_key(Connection *connection, const KeyRange *range, GBytes **out_key, GError **error);
+gboolean thrift2_open_row(Connection *connection, const Query *query, Span row, GError **error);
+gboolean thrift2_read_row(Connection *connection, gsize bytes, Batch *batch, GError **error);
+void thrift2_close_row(Connection *connection);
+
+/* writes.c */
+gboolean thrift2_put(Connection *connection, const Cell *const *cells, gsize count, GError **error);
+gboolean thrift2_check_and_put(Connection *connection, CheckedPut *puts, gsize count, GError **error);
+gboolean thrift2_delete(Connection *connection, const Cell *const *cells, gsize count, GError **error);

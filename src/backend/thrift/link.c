@@ -1,0 +1,264 @@
+#include "backend/thrift/link.h"
+
+#include "core/units.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+enum {
+    DEFAULT_PORT = 9090,
+    IN_BYTES = 128 * 1024,
+    FRAME_HEADER = 4,
+    /* Generated code reads only names, descriptors and complaints. */
+    MAX_GENERATED_READ = 16 * 1024 * 1024,
+    BINARY_PROTOCOL_ID = 0x80,
+    COMPACT_PROTOCOL_ID = 0x82,
+};
+
+typedef ThriftTransportClass LinkClass;
+
+GType link_get_type(void);
+G_DEFINE_TYPE(Link, link, THRIFT_TYPE_TRANSPORT)
+
+static void fail_with_io_error(Link *link, const GError *cause)
+{
+    if (g_error_matches(cause, G_IO_ERROR, G_IO_ERROR_CANCELLED)) {
+        ferry_set_error(&link->error, FERRY_ERROR_STOPPED, "stopped");
+    } else if (g_error_matches(cause, G_IO_ERROR, G_IO_ERROR_TIMED_OUT)) {
+        g_autofree char *waited = format_duration(link->owner->timeout);
+        ferry_set_error(&link->error, FERRY_ERROR_TIMEOUT, "timed out: no answer for %s", waited);
+    } else {
+        ferry_set_error(&link->error, FERRY_ERROR_TRANSIENT, "%s", cause->message);
+    }
+}
+
+void link_fail_garbled(Link *link, const char *what)
+{
+    if (link->error == NULL)
+        ferry_set_error(&link->error, FERRY_ERROR_GARBLED, "the reply is not valid Thrift: %s", what);
+    link->at = link->end;
+}
+
+static gboolean receive(Link *link)
+{
+    g_autoptr(GError) error = NULL;
+    GInputVector vector = {link->in, IN_BYTES};
+    GInputMessage message = {.vectors = &vector, .num_vectors = 1};
+    GDatagramBased *socket = G_DATAGRAM_BASED(g_socket_connection_get_socket(link->socket));
+    if (g_datagram_based_receive_messages(socket, &message, 1, 0, link->owner->timeout, link->stop, &error) < 0)
+        fail_with_io_error(link, error);
+    else if (message.bytes_received == 0)
+        ferry_set_error(&link->error, FERRY_ERROR_TRANSIENT, "the gateway closed the connection");
+    link->at = link->end = link->in;
+    link->received_end = link->in + (link->error == NULL ? message.bytes_received : 0);
+    return link->error == NULL;
+}
+
+static gboolean read_frame_header(Link *link)
+{
+    guint32 size = 0;
+    for (int i = 0; i < FRAME_HEADER; i++) {
+        if (link->end == link->received_end && !receive(link))
+            return FALSE;
+        size = size << 8 | *link->end++;
+    }
+    link->at = link->end;
+    link->frame_left = size;
+    if (size == 0 || size > G_MAXINT32)
+        link_fail_garbled(link, "a frame of impossible length");
+    return link->error == NULL;
+}
+
+/* Makes at least one more byte ready. */
+static gboolean fill(Link *link)
+{
+    if (link->error != NULL || (link->framed && link->frame_left == 0 && !read_frame_header(link)) ||
+        (link->end == link->received_end && !receive(link)))
+        return FALSE;
+    gsize ready = (gsize)(link->received_end - link->end);
+    if (link->framed) {
+        ready = MIN(ready, link->frame_left);
+        link->frame_left -= ready;
+    }
+    link->end += ready;
+
+    /* c_glib takes anything else for a message with no name, and crashes on it. */
+    if (link->awaits_reply && *link->at != (link->compact ? COMPACT_PROTOCOL_ID : BINARY_PROTOCOL_ID))
+        link_fail_garbled(link, ready >= 4 && memcmp(link->at, "HTTP", 4) == 0 ? "it is HTTP" : "it starts wrongly");
+    link->awaits_reply = FALSE;
+    return link->error == NULL;
+}
+
+void link_read_slowly(Link *link, guint8 *into, gsize len)
+{
+    while (len > 0 && (link->at < link->end || fill(link))) {
+        gsize part = MIN(len, (gsize)(link->end - link->at));
+        if (into != NULL) {
+            memcpy(into, link->at, part);
+            into += part;
+        }
+        link->at += part;
+        len -= part;
+    }
+    if (into != NULL)
+        memset(into, 0, len);
+}
+
+guint8 *link_reserve(Link *link, gsize len)
+{
+    gsize header = link->framed && link->out_len == link->message_start ? FRAME_HEADER : 0;
+    if (link->out_len + header + len > link->out_capacity) {
+        link->out_capacity = (link->out_len + header + len) * 5 / 4 + 256;
+        link->out = g_realloc(link->out, link->out_capacity);
+    }
+    link->out_len += header;
+    return link->out + link->out_len;
+}
+
+static void write_frame_header(Link *link)
+{
+    guint32 size = GUINT32_TO_BE((guint32)(link->out_len - link->message_start - FRAME_HEADER));
+    memcpy(link->out + link->message_start, &size, sizeof size);
+    link->message_start = link->out_len;
+}
+
+static void frame_each_byte(Link *link)
+{
+    gsize len = link->out_len - link->message_start - FRAME_HEADER;
+    g_autofree guint8 *message = g_memdup2(link->out + link->out_len - len, len);
+    link->out_len = link->message_start;
+    for (gsize i = 0; i < len; i++) {
+        *link_reserve(link, 1) = message[i];
+        link->out_len++;
+        write_frame_header(link);
+    }
+}
+
+void link_end_message(Link *link)
+{
+    if (link->framed && link->byte_frames)
+        frame_each_byte(link);
+    else if (link->framed)
+        write_frame_header(link);
+}
+
+void link_send(Link *link)
+{
+    if (link->at < link->received_end)
+        link_fail_garbled(link, "it is longer than it says");
+    for (gsize sent = 0, part = 0; link->error == NULL && sent < link->out_len; sent += part) {
+        g_autoptr(GError) error = NULL;
+        GOutputVector vector = {link->out + sent, link->out_len - sent};
+        if (g_socket_send_message_with_timeout(g_socket_connection_get_socket(link->socket), NULL, &vector, 1, NULL,
+                                               0, 0, link->owner->timeout, &part, link->stop,
+                                               &error) != G_POLLABLE_RETURN_OK)
+            fail_with_io_error(link, error);
+    }
+    link->out_len = link->message_start = link->frame_left = 0;
+    link->awaits_reply = TRUE;
+}
+
+static gboolean pass_on_error(const Link *link, GError **error)
+{
+    if (link->error != NULL && error != NULL && *error == NULL)
+        *error = g_error_copy(link->error);
+    return link->error == NULL;
+}
+
+static gboolean transport_check_length(ThriftTransport *transport, glong len, GError **error)
+{
+    if (len < 0 || len > MAX_GENERATED_READ)
+        link_fail_garbled((Link *)transport, "an impossible length");
+    return pass_on_error((Link *)transport, error);
+}
+
+static gint32 transport_read(ThriftTransport *transport, gpointer into, guint32 len, GError **error)
+{
+    if (!transport_check_length(transport, len, error))
+        return -1;
+    link_read_slowly((Link *)transport, into, len);
+    return pass_on_error((Link *)transport, error) ? (gint32)len : -1;
+}
+
+static gboolean transport_write(ThriftTransport *transport, gpointer data, guint32 len, G_GNUC_UNUSED GError **error)
+{
+    Link *link = (Link *)transport;
+    if (len > 0)
+        link_advance(link, (guint8 *)memcpy(link_reserve(link, len), data, len) + len);
+    return TRUE;
+}
+
+static gboolean transport_flush(ThriftTransport *transport, GError **error)
+{
+    link_end_message((Link *)transport);
+    link_send((Link *)transport);
+    return pass_on_error((Link *)transport, error);
+}
+
+static gboolean transport_end(G_GNUC_UNUSED ThriftTransport *transport, G_GNUC_UNUSED GError **error)
+{
+    return TRUE;
+}
+
+static void link_finalize(GObject *object)
+{
+    Link *link = (Link *)object;
+    g_clear_object(&link->socket);
+    g_clear_error(&link->error);
+    g_free(link->in);
+    g_free(link->out);
+    G_OBJECT_CLASS(link_parent_class)->finalize(object);
+}
+
+static void link_class_init(LinkClass *class)
+{
+    G_OBJECT_CLASS(class)->finalize = link_finalize;
+    class->read = class->read_all = transport_read;
+    class->write = transport_write;
+    class->flush = transport_flush;
+    class->read_end = class->write_end = transport_end;
+    class->checkReadBytesAvailable = transport_check_length;
+}
+
+static void link_init(Link *link)
+{
+    link->in = g_malloc(IN_BYTES);
+    link->at = link->end = link->received_end = link->in;
+}
+
+static gboolean connect_to(Link *link, GNetworkAddress *host)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GSocketClient) client = g_socket_client_new();
+    guint16 port = g_network_address_get_port(host);
+    g_autoptr(GSocketConnectable) peer =
+        g_network_address_new(g_network_address_get_hostname(host), port != 0 ? port : DEFAULT_PORT);
+    g_socket_client_set_enable_proxy(client, FALSE);
+    g_socket_client_set_timeout(client, (guint)((link->owner->timeout - 1) / G_TIME_SPAN_SECOND + 1));
+
+    g_clear_error(&link->error);
+    link->socket = g_socket_client_connect(client, peer, link->stop, &error);
+    if (link->socket == NULL) {
+        fail_with_io_error(link, error);
+        return FALSE;
+    }
+    GSocket *socket = g_socket_connection_get_socket(link->socket);
+    g_socket_set_timeout(socket, 0);
+    g_socket_set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1, NULL);
+    return TRUE;
+}
+
+Link *link_open(const Connection *owner, guint turn, GCancellable *stop, GError **error)
+{
+    const GPtrArray *hosts = owner->endpoint->address->hosts;
+    Link *link = g_object_new(link_get_type(), NULL);
+    link->owner = owner;
+    link->stop = stop;
+    for (guint i = 0; i < hosts->len; i++) {
+        if (connect_to(link, hosts->pdata[(turn + i) % hosts->len]))
+            return link;
+    }
+    pass_on_error(link, error);
+    g_object_unref(link);
+    return NULL;
+}

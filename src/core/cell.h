@@ -1,0 +1,110 @@
+/* One HBase cell, and runs of cells in HBase's order. */
+#pragma once
+
+#include "core/span.h"
+
+/* HBase's own codes. */
+typedef enum {
+    CELL_PUT = 4,
+    CELL_DELETE_VERSION = 8,
+    CELL_DELETE_FAMILY_VERSION = 10,
+    CELL_DELETE_COLUMN = 12,
+    CELL_DELETE_FAMILY = 14,
+} CellType;
+
+/* What an ordinary read makes of a cell that a raw read returned. */
+typedef enum {
+    STANDING_VISIBLE,
+    STANDING_SURPLUS, /* beyond the family's VERSIONS; a delete can uncover it */
+    STANDING_EXPIRED,
+    STANDING_DELETED,
+    STANDING_MARKER,
+} Standing;
+
+typedef struct {
+    Span row, family, qualifier, value;
+    gint64 timestamp;
+    guint64 print;   /* see cells_fingerprint() */
+    guint8 type;     /* CellType */
+    guint8 standing; /* Standing */
+    guint8 ledger;   /* what the job's ledger says of this print */
+} Cell;
+
+typedef struct {
+    Cell *at;
+    gsize len;
+} Cells;
+
+/* A print's low bits are zero, so that a ledger entry can carry its state in them. */
+#define PRINT_SPARE_BITS ((guint64)7)
+
+static inline gboolean cell_is_marker(const Cell *cell)
+{
+    return cell->type != CELL_PUT;
+}
+
+static inline gboolean cell_is_family_marker(const Cell *cell)
+{
+    return cell->type == CELL_DELETE_FAMILY || cell->type == CELL_DELETE_FAMILY_VERSION;
+}
+
+/* The size that rates and counts go by. */
+static inline gsize cell_size(const Cell *cell)
+{
+    return cell->row.len + cell->family.len + cell->qualifier.len + cell->value.len + sizeof cell->timestamp;
+}
+
+static inline gboolean cell_same_row(const Cell *a, const Cell *b)
+{
+    return span_equal(a->row, b->row);
+}
+
+/* Orders the columns of one row. */
+static inline int cell_compare_columns(const Cell *a, const Cell *b)
+{
+    int order = span_compare(a->family, b->family);
+    return order != 0 ? order : span_compare(a->qualifier, b->qualifier);
+}
+
+/* Orders by row and column. */
+static inline int cell_compare_places(const Cell *a, const Cell *b)
+{
+    int order = span_compare(a->row, b->row);
+    return order != 0 ? order : cell_compare_columns(a, b);
+}
+
+/* HBase's full order: place, then newest first, then markers before puts. */
+int cell_compare(const Cell *a, const Cell *b);
+
+static inline Cells cells_take(Cells *cells, gsize count)
+{
+    Cells taken = {cells->at, count};
+    if (count > 0)
+        *cells = (Cells){cells->at + count, cells->len - count};
+    return taken;
+}
+
+/* Each of these takes the leading cells that match off `cells`, and returns them. */
+Cells cells_take_row(Cells *cells, Span row);
+Cells cells_take_family(Cells *cells, Span family);
+Cells cells_take_column(Cells *cells, Span qualifier);
+Cells cells_take_before(Cells *cells, Span row);
+
+gsize cells_count_rows(Cells cells);
+gsize cells_size(Cells cells);
+void cells_sort(Cells cells);
+
+/* Sets each print, a 61-bit hash of row, column, timestamp, type and value. Job states store prints,
+ * so the recipe is part of their format. */
+void cells_fingerprint(Cells cells);
+
+/* The print that a marker for exactly this version would have. */
+guint64 cell_marker_print(const Cell *cell);
+
+/* Swaps the value for its hash, which prints the same. Only the value's length stays known. */
+void cell_shed_value(Cell *cell);
+
+static inline gboolean cell_is_shed(const Cell *cell)
+{
+    return cell->value.data == NULL && cell->value.len > 0;
+}

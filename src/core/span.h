@@ -1,0 +1,53 @@
+/* Borrowed bytes, and their spelling as text. */
+#pragma once
+
+#include <glib.h>
+#include <string.h>
+
+typedef struct {
+    const guint8 *data;
+    gsize len;
+} Span;
+
+static inline Span span_of_text(const char *text)
+{
+    return (Span){(const guint8 *)text, strlen(text)};
+}
+
+static inline Span span_of_bytes(GBytes *bytes)
+{
+    Span span = {0};
+    if (bytes != NULL)
+        span.data = g_bytes_get_data(bytes, &span.len);
+    return span;
+}
+
+static inline GBytes *span_to_bytes(Span span)
+{
+    return g_bytes_new(span.data, span.len);
+}
+
+/* HBase's order: unsigned bytes, the shorter first. */
+static inline int span_compare(Span a, Span b)
+{
+    gsize shared = MIN(a.len, b.len);
+    int order = shared == 0 || a.data == b.data ? 0 : memcmp(a.data, b.data, shared);
+    return order != 0 ? order : (a.len > b.len) - (a.len < b.len);
+}
+
+static inline gboolean span_equal(Span a, Span b)
+{
+    return a.len == b.len && span_compare(a, b) == 0;
+}
+
+/* As HBase's shell prints bytes: printable ASCII but for the backslash, and \xNN for the rest. */
+char *span_escape(Span span);
+
+/* The reverse; other characters stand for their own bytes. A stray backslash is an error. */
+GBytes *span_unescape(const char *text, GError **error);
+
+/* Text from a server or a user, made safe for one terminal line. */
+char *text_printable(const char *text);
+
+/* The candidate that `typed` is most likely a slip for, or NULL. `candidates` ends in NULL. */
+const char *text_nearest(const char *typed, const char *const *candidates);

@@ -1,0 +1,25 @@
+# make bench [BENCH="copy:ycsb verify"] [REPEAT=5] [SCALE=0.1] [ARGS="--writers 8"] [KEEP=1]
+# KEEP=1 leaves the loaded clusters up; later invocations use them until `make bench-down`.
+BENCH_OPTIONS = $(BENCH) $(if $(REPEAT),--repeat $(REPEAT)) $(if $(SCALE),--scale $(SCALE)) \
+	$(if $(KEEP),--keep) --hbferry-arguments='$(ARGS)'
+
+HISTORIES ?= 20000
+SEED ?= 1
+OUTAGE_SECONDS ?= 180
+
+.PHONY: bench bench-down soak bench-prerequisites
+
+bench: bench-prerequisites
+	@$(PYTHON) -m bench $(BENCH_OPTIONS)
+
+bench-down: $(VENV)/ready
+	@$(PYTHON) -m bench --down
+
+# The tests that gain from length: random histories, and a cluster that stays down for minutes.
+soak: bench-prerequisites
+	@HBFERRY_HISTORIES=$(HISTORIES) HBFERRY_SEED=$(SEED) HBFERRY_OUTAGE_SECONDS=$(OUTAGE_SECONDS) \
+		$(PYTHON) -m pytest -n $(JOBS) tests/integration/test_histories.py tests/integration/test_sync_outages.py
+
+bench-prerequisites:
+	@tests/install-packages clusters
+	@$(MAKE) --no-print-directory -s -j$(JOBS) $(VENV)/ready build/hbferry

@@ -1,0 +1,42 @@
+"""The Java client in bench/java, which loads, checks and disturbs tables without hbferry's help."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+from bench.measure import BenchError
+from support.rig import rig
+
+SOURCES = Path(__file__).parent / "java"
+
+
+class Driver:
+    def __init__(self, cluster, folder):
+        classes = folder / "classes"
+        compiler = ["javac", "-proc:none", "-cp", f"{rig('jars')}/*", "-d", classes]
+        subprocess.run([*compiler, *SOURCES.glob("*.java")], check=True)
+        self._log = folder / "driver.log"
+        with self._log.open("wb") as log:
+            self._process = subprocess.Popen(
+                cluster.java_command("Driver"),
+                env=os.environ | {"RIG_CLASSPATH": str(classes)},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+            )
+
+    def ask(self, verb, table=None, **fields):
+        if table:
+            fields |= {"cluster": table.cluster.zookeeper_port, "table": table.name}
+        if self._process.poll() is None:
+            print(json.dumps({"verb": verb, **fields}), file=self._process.stdin, flush=True)
+            if answer := self._process.stdout.readline():
+                return json.loads(answer)
+        self._process.wait()
+        raise BenchError(f"the Java driver failed:\n{self._log.read_text()[-3000:]}")
+
+    def close(self):
+        self._process.kill()
+        self._process.communicate()

@@ -1,0 +1,49 @@
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
+import org.apache.hbase.thirdparty.com.google.gson.FieldNamingPolicy;
+import org.apache.hbase.thirdparty.com.google.gson.Gson;
+import org.apache.hbase.thirdparty.com.google.gson.GsonBuilder;
+
+/** The benchmark's own HBase client. Answers each line of JSON with one; any failure ends it. */
+public final class Driver {
+  private Application application;
+
+  public static void main(String[] arguments) {
+    Gson json =
+        new GsonBuilder().setFieldNamingPolicy(FieldNamingPolicy.LOWER_CASE_WITH_UNDERSCORES).create();
+    BufferedReader input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+    Driver driver = new Driver();
+    try {
+      for (String line = input.readLine(); line != null; line = input.readLine()) {
+        System.out.println(json.toJson(driver.answer(json.fromJson(line, Request.class))));
+      }
+    } catch (Exception failure) {
+      failure.printStackTrace();
+      System.exit(1);
+    }
+    System.exit(0);
+  }
+
+  private Object answer(Request request) throws Exception {
+    switch (request.verb) {
+      case "recreate" -> Tables.recreate(request);
+      case "drop" -> Tables.drop(request);
+      case "settle" -> Tables.settle(request);
+      case "load" -> Loader.load(request);
+      case "update" -> Loader.update(request);
+      case "start-application" -> application = new Application(request);
+      case "stop-application" -> {
+        return application.stop();
+      }
+      case "checksum" -> {
+        return Checksum.of(request);
+      }
+      case "probe-lag" -> {
+        return new LagProbe(request).run();
+      }
+      default -> throw new IllegalArgumentException("unknown verb " + request.verb);
+    }
+    return null;
+  }
+}

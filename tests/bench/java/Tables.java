@@ -1,0 +1,94 @@
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import org.apache.hadoop.hbase.ServerName;
+import org.apache.hadoop.hbase.TableName;
+import org.apache.hadoop.hbase.client.Admin;
+import org.apache.hadoop.hbase.client.ColumnFamilyDescriptorBuilder;
+import org.apache.hadoop.hbase.client.CompactionState;
+import org.apache.hadoop.hbase.client.RegionInfo;
+import org.apache.hadoop.hbase.client.TableDescriptor;
+import org.apache.hadoop.hbase.client.TableDescriptorBuilder;
+import org.apache.hadoop.hbase.regionserver.DisabledRegionSplitPolicy;
+
+/** Creates and drops benchmark tables, and brings a cluster to rest between runs. */
+final class Tables {
+  private static final int VERSIONS = 3;
+
+  interface RegionTask<T> {
+    T run(RegionInfo region) throws Exception;
+  }
+
+  /** An empty table of equal regions that never split, so that every run meets the same layout. */
+  static void recreate(Request request) throws IOException {
+    drop(request);
+    TableDescriptor descriptor =
+        TableDescriptorBuilder.newBuilder(request.tableName())
+            .setRegionSplitPolicyClassName(DisabledRegionSplitPolicy.class.getName())
+            .setColumnFamily(
+                ColumnFamilyDescriptorBuilder.newBuilder(Shape.FAMILY)
+                    .setMaxVersions(VERSIONS)
+                    .build())
+            .build();
+    byte[][] splits = new byte[request.regions - 1][];
+    for (int i = 1; i < request.regions; i++) {
+      splits[i - 1] = new byte[] {(byte) (256 * i / request.regions)};
+    }
+    try (Admin admin = request.connection().getAdmin()) {
+      admin.createTable(descriptor, splits);
+    }
+    request.connection().clearRegionLocationCache();
+  }
+
+  static void drop(Request request) throws IOException {
+    try (Admin admin = request.connection().getAdmin()) {
+      if (admin.tableExists(request.tableName())) {
+        if (admin.isTableEnabled(request.tableName())) {
+          admin.disableTable(request.tableName());
+        }
+        admin.deleteTable(request.tableName());
+      }
+    }
+  }
+
+  /** Empties the memstores, waits for compactions, starts a new log and removes dead files. */
+  static void settle(Request request) throws Exception {
+    try (Admin admin = request.connection().getAdmin()) {
+      for (TableName table : admin.listTableNames()) {
+        for (RegionInfo region : admin.getRegions(table)) {
+          admin.flushRegion(region.getRegionName());
+        }
+        while (admin.getCompactionState(table) != CompactionState.NONE) {
+          Thread.sleep(100);
+        }
+      }
+      for (ServerName server : admin.getRegionServers()) {
+        admin.rollWALWriter(server);
+      }
+      admin.runCleanerChore();
+    }
+  }
+
+  static <T> List<T> inEveryRegion(Request request, RegionTask<T> task) throws Exception {
+    List<Callable<T>> calls = new ArrayList<>();
+    try (Admin admin = request.connection().getAdmin()) {
+      for (RegionInfo region : admin.getRegions(request.tableName())) {
+        calls.add(() -> task.run(region));
+      }
+    }
+    ExecutorService threads = Executors.newFixedThreadPool(calls.size());
+    try {
+      List<T> results = new ArrayList<>();
+      for (Future<T> result : threads.invokeAll(calls)) {
+        results.add(result.get());
+      }
+      return results;
+    } finally {
+      threads.shutdown();
+    }
+  }
+}

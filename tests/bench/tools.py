@@ -1,0 +1,83 @@
+"""The command lines of the contestants."""
+
+import shutil
+import signal
+from contextlib import contextmanager
+
+from bench.measure import BenchError, measure, require_success, spawn
+from support.ferry import BINARY
+from support.rig import LOOPBACK
+
+# By default the local runner maps one region at a time and looks for the end of the job every 5 s.
+FAIR_LOCAL_RUNNER = (
+    "-Dmapreduce.local.map.tasks.maximum=4",
+    "-Dmapreduce.local.reduce.tasks.maximum=2",
+    "-Dmapreduce.client.completion.pollinterval=100",
+    "-Dmapreduce.client.progressmonitor.pollinterval=100",
+)
+ALL_VERSIONS = "--versions=3"
+
+
+def _quorum(table):
+    return f"{LOOPBACK}:{table.cluster.zookeeper_port}:/hbase"
+
+
+class Stock:
+    """HBase's MapReduce tools."""
+
+    def __init__(self, folder):
+        self._log = folder / "stock.log"
+        self._hashes = folder / "hashes"
+
+    def _run(self, cluster, tool, *args):
+        main_class = f"org.apache.hadoop.hbase.mapreduce.{tool}"
+        return measure(cluster.java_command(main_class, *FAIR_LOCAL_RUNNER, *args), self._log)
+
+    def copy(self, source, target, *options):
+        peer = (f"--peer.adr={_quorum(target)}", f"--new.name={target.name}")
+        return self._run(source.cluster, "CopyTable", ALL_VERSIONS, *peer, *options, source.name)
+
+    def verify(self, source, target):
+        shutil.rmtree(self._hashes, ignore_errors=True)
+        hashing = self._run(source.cluster, "HashTable", ALL_VERSIONS, source.name, str(self._hashes))
+        options = ("--dryrun=true", f"--sourcezkcluster={_quorum(source)}")
+        comparing = self._run(
+            target.cluster, "SyncTable", *options, str(self._hashes), source.name, target.name
+        )
+        counters = self._log.read_text()
+        if "HASHES_MATCHED=" not in counters or "HASHES_NOT_MATCHED=" in counters:
+            raise BenchError("SyncTable did not find the tables equal")
+        return hashing.then(comparing)
+
+
+class Hbferry:
+    """hbferry with its defaults: no configuration file, and job state in a folder of the benchmark's."""
+
+    def __init__(self, folder, extra_arguments):
+        self.log = folder / "hbferry.log"
+        self._home = folder / "home"
+        self._extra_arguments = extra_arguments
+
+    def _command(self, verb, source, target, options):
+        home = (f"XDG_STATE_HOME={self._home}", f"XDG_CONFIG_HOME={self._home}")
+        arguments = (verb, source.url, target.url, *map(str, options), *self._extra_arguments)
+        return ["env", *home, str(BINARY), *arguments]
+
+    def run(self, verb, source, target, *options):
+        return measure(self._command(verb, source, target, options), self.log)
+
+    @contextmanager
+    def following(self, source, target):
+        process = spawn(self._command("sync", source, target, ()), self.log)
+        try:
+            yield process
+        finally:
+            process.send_signal(signal.SIGINT)
+            process.wait()
+        require_success(process, self.log)
+
+    def forget_jobs(self):
+        shutil.rmtree(self._home, ignore_errors=True)
+
+    def state_bytes(self):
+        return sum(file.stat().st_size for file in self._home.rglob("*") if file.is_file())

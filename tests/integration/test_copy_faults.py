@@ -34,6 +34,11 @@ def run_copy(ferry, table, copy, source_proxy, target_proxy):
     return run
 
 
+def asks_for_rows(call):
+    """Tells a page of the copy from the small probes that look for places to cut."""
+    return call.args.numRows > 10
+
+
 def carries_rows(call):
     return len(call.result.success or ()) > 10
 
@@ -57,7 +62,7 @@ def test_a_failed_read_or_write_is_retried(run_copy, copy, source_proxy, target_
     moment, hook = FAULTS[fault]
     copy.put(CELLS[::50])
     rules = [
-        getattr(source_proxy, moment)("getScannerResults", hook, skip=6),
+        getattr(source_proxy, moment)("getScannerResults", hook, when=asks_for_rows, skip=1),
         getattr(target_proxy, moment)(("getScannerResults", "getMultiple"), hook, skip=2),
         getattr(target_proxy, moment)("putMultiple", hook, skip=2),
     ]
@@ -108,7 +113,10 @@ LIES = {
 
 @pytest.mark.parametrize("lie", LIES)
 def test_a_malformed_reply_gives_a_clean_error(run_copy, copy, source_proxy, lie):
-    source_proxy.after("getScannerResults", LIES[lie], when=carries_rows, times=ALWAYS)
+    def once_copying(call):
+        return call.result.success and (rule.fired or carries_rows(call))
+
+    rule = source_proxy.after("getScannerResults", LIES[lie], when=once_copying, times=ALWAYS)
     run = run_copy("--timeout", "1s", "--retry-for", "500ms", expect=4)
     assert run.summary["status"] == "failed"
     assert str(source_proxy.port) in run.stderr
@@ -120,7 +128,7 @@ def test_a_connection_that_the_gateway_closed_while_idle_is_replaced(
 ):
     target_proxy.before("putMultiple", stall(2.5))
     with Proxy(source.port, idle_timeout=1) as impatient:
-        ferry.copy(impatient.url(table), target_proxy.url(copy), "--memory", "4MB", "--writers", 1)
+        ferry.copy(impatient.url(table), target_proxy.url(copy), *SMALL_BATCHES, "--writers", 1)
     assert impatient.idle_hangups
     assert_cells(copy, CELLS)
 

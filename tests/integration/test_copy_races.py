@@ -68,9 +68,9 @@ def test_an_update_is_checked_against_the_value_that_was_read(race):
 
 
 def test_clock_skew_widens_what_counts_as_close_to_now(race):
-    recent = cell("r", "f:q", now_ms() - HOUR, "source")
-    slow_clock = cell("r", "f:q", now_ms() - 2 * HOUR, "application")
-    _, copy = race([recent], slow_clock, "--clock-skew", "3h", expect=3)
+    recent = cell("r", "f:q", now_ms() - HOUR // 6, "source")
+    slow_clock = cell("r", "f:q", now_ms() - HOUR // 3, "application")
+    _, copy = race([recent], slow_clock, "--clock-skew", "30m", expect=3)
     assert_cells(copy, [slow_clock])
 
 

@@ -125,7 +125,7 @@ def test_a_mistyped_cluster_gets_a_suggestion(ferry, table, target):
         (lambda url: url.rpartition("/")[0], "table"),
         (lambda url: url + "?framd=true", "framed"),
         (lambda url: url + "?protocol=json", "compact"),
-        (lambda url: re.sub(r":\d+", ":99999", url), "port"),
+        (lambda url: re.sub(r":\d+", ":99999", url), "99999"),
     ],
     ids=["scheme", "no-table", "parameter", "value", "port"],
 )

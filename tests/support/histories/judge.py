@@ -68,6 +68,11 @@ class Judge:
         self.target_wrote(cell, ())
         self._raced.add(cell)
 
+    def housekeeping_changed(self, side, visible):
+        """HBase's flushes and compactions can change what a row shows, where markers and versions interleave."""
+        self.note(f"which leaves the {side} with {_spell_all(visible)}")
+        self._changed_since_sweep = True
+
     def target_compacted(self):
         self._tally["deletes whose marker was compacted"] += len(self._deleted)
         self._deleted_unconfirmed.clear()
@@ -78,6 +83,9 @@ class Judge:
         """`before` and `after` are the row's visible cells on the target."""
         self.note(name + (f" -> target has {_spell_all(after)}" if after != before else ""))
         self._judge_own_cells(before, after)
+        # What is in sight before the pass was brought back by HBase or by the target's writers.
+        self._deleted -= before
+        self._deleted_unconfirmed -= before
         self._require_none(
             after & (self._deleted | self._deleted_unconfirmed), "came back after the target deleted it"
         )
@@ -107,12 +115,12 @@ class Judge:
 
     def swept(self, source, target, target_markers, reported):
         """After a whole sweep. `reported` maps (family, qualifier, timestamp) to a reason."""
-        if self._raced:
+        if self._raced or self.fault:
             return
         self._judge_report(source, target, reported)
         if not self._target_touched:
             self._judge_convergence(source, target, target_markers)
-        if self.fault and not self.log[-1].startswith("source has"):
+        if self.fault:
             reasons = sorted(reported.values())
             self.log.append(f"source has {_spell_all(source)}; target has {_spell_all(target)}; {reasons}")
         self._deleted |= self._deleted_unconfirmed & source

@@ -6,7 +6,13 @@ from typing import NamedTuple
 from support.ferry import wait_until
 from support.proxy import ALWAYS, HangUp
 
-CELL_WRITES = ("putMultiple", "checkAndPut", "deleteMultiple")
+# Each call that writes cells, with the options under which a pass is sure to use it.
+OPTIONS_THAT_ENSURE = {
+    "putMultiple": ("--clock-skew", "0s"),
+    "checkAndPut": ("--check-put",),
+    "deleteMultiple": (),
+}
+CELL_WRITES = tuple(OPTIONS_THAT_ENSURE)
 MOMENTS = ("before it is forwarded", "before its reply", "after its reply")
 COMMANDS = {"copy": ("copy",), "catch-up": ("sync", "--once"), "sweep": ("sync", "--once", "--sweep")}
 
@@ -40,7 +46,7 @@ class Passes:
 
     def run(self, command, kill=None, before_first_write=None):
         """Gives the finished run, or None if it was killed. Either way none of its writes lands later."""
-        options = ("--check-put",) if kill and kill.call == "checkAndPut" else ()
+        options = OPTIONS_THAT_ENSURE[kill.call] if kill else ()
         with self._lock:
             self._proxy.calls.clear()
             self.rows_written = set()

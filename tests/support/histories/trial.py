@@ -58,7 +58,7 @@ class Trial:
                 self.round("sweep")
                 self._pass("sweep")
         self._pass("sweep")
-        self._compact("target")
+        self._housekeep("target", "major_compact")
         for command in ("sweep", "sweep", "catch-up", "copy"):
             self._pass(command)
 
@@ -68,19 +68,14 @@ class Trial:
         for side in ("source", "target"):
             luck = self._random.random()
             if luck < 0.25:
-                self._compact(side)
+                self._housekeep(side, "major_compact")
             elif luck < 0.45:
-                getattr(self._pair, side).flush()
-                self._note(f"{side} flushes")
+                self._housekeep(side, "flush")
         self._pass(command, kill, race)
 
     def faults(self):
         """The histories that broke a promise, shortest first."""
         return sorted((j for j in self._judges.values() if j.fault), key=lambda judge: len(judge.log))
-
-    def _note(self, event):
-        for judge in self._judges.values():
-            judge.note(event)
 
     def _next_writes(self, choose):
         return [cell for writers in self._writers if (cell := choose(writers))]
@@ -101,11 +96,16 @@ class Trial:
         for cell in cells:
             self._judges[cell.row].target_raced(cell)
 
-    def _compact(self, side):
-        getattr(self._pair, side).major_compact()
-        self._note(f"{side} compacts")
-        if side == "target":
-            for judge in self._judges.values():
+    def _housekeep(self, side, chore):
+        table = getattr(self._pair, side)
+        before = _by_row(table.stream())
+        getattr(table, chore)()
+        after = _by_row(table.stream())
+        for row, judge in self._judges.items():
+            judge.note(f"{side}: {chore}")
+            if before[row] != after[row]:
+                judge.housekeeping_changed(side, after[row])
+            if (side, chore) == ("target", "major_compact"):
                 judge.target_compacted()
 
     def _pass(self, command, kill=None, race=False):

@@ -164,6 +164,21 @@ def test_versions_that_a_delete_uncovers_are_deleted_too(ferry, source, target):
     assert tables.target.scan() == [cell("kept", "f:a", OLD, "x")]
 
 
+def test_a_deleted_cell_whose_marker_a_flush_dropped_stays_deleted(ferry, source, target):
+    """A flush drops all that follows a surplus version, markers too, though older files may need them."""
+    tables = Pair.create(ferry, source, target, {"f": {"VERSIONS": 1}})
+    kept = tables.synced([cell("kept", "f:a", OLD, "x")])
+    for timestamps in ([OLD], [OLD + 1, OLD + 2]):
+        for timestamp in timestamps:
+            tables.source.put([cell("row", "f:a", timestamp, "x")])
+            tables.sweep()
+        tables.target.flush()
+        tables.source.delete([marker(Kind.DELETE_COLUMN, "row", "f:a", timestamps[-1])])
+        tables.source.major_compact()
+        tables.sweep()
+        assert tables.target.scan() == kept
+
+
 def test_a_cell_under_the_jobs_own_marker_arrives_after_a_compaction(pair):
     cells = pair.synced(numbered_rows(2))
     pair.source.delete(deleting(cells[:1]))

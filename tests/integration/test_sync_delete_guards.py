@@ -1,8 +1,11 @@
 """What stands between a mistake on the source and an empty target."""
 
+import signal
+
 import pytest
 
-from support.cells import Kind, cell
+from support.cells import Kind, cell, marker
+from support.ferry import wait_until
 from support.pairs import OLD, deleting, numbered_rows
 from support.proxy import ALWAYS
 
@@ -71,10 +74,24 @@ def test_an_emptied_source_deletes_nothing_unless_allowed(pair, way):
         pair.source.major_compact()
 
     with pair.unchanged():
-        assert "--allow-empty-source" in pair.catch_up(*options, expect=2).stderr
+        guarded = pair.catch_up(*options, expect=3)
+    assert "--allow-empty-source" in guarded.stderr
+    assert guarded.summary["reasons"] == {"delete-withheld": 10}
 
     pair.catch_up(*options, "--allow-empty-source")
     assert pair.target.scan() == []
+
+
+def test_a_source_emptied_under_a_follower_deletes_nothing(pair):
+    cells = numbered_rows(1, ("f:a", "f:b"))
+    pair.source.put(cells)
+    pair.wait_until_equal(follower := pair.start("sync"))
+
+    pair.source.delete([marker(Kind.DELETE_FAMILY, cells[0].row, "f", None)])
+
+    wait_until(lambda: "--allow-empty-source" in follower.stderr or not pair.target.scan(), "the next pass")
+    follower.signal(signal.SIGTERM).wait((0, 3))
+    assert pair.target.scan(raw=True) == cells
 
 
 def test_a_dropped_source_deletes_nothing(pair):

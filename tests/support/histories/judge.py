@@ -69,7 +69,7 @@ class Judge:
         self._raced.add(cell)
 
     def housekeeping_changed(self, side, visible):
-        """HBase's flushes and compactions can change what a row shows, where markers and versions interleave."""
+        """Where markers and versions interleave, a flush or compaction can change what a row shows."""
         self.note(f"which leaves the {side} with {_spell_all(visible)}")
         self._changed_since_sweep = True
 

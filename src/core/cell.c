@@ -58,12 +58,14 @@ gsize cells_count_rows(Cells cells)
     return rows;
 }
 
-gsize cells_size(Cells cells)
+Load load_of(Cells cells)
 {
-    gsize size = 0;
-    for (gsize i = 0; i < cells.len; i++)
-        size += cell_size(&cells.at[i]);
-    return size;
+    Load load = {.cells = (gint64)cells.len};
+    for (gsize i = 0; i < cells.len; i++) {
+        load.bytes += (gint64)cell_size(&cells.at[i]);
+        load.rows += i == 0 || !cell_same_row(&cells.at[i], &cells.at[i - 1]);
+    }
+    return load;
 }
 
 static int compare_for_qsort(const void *a, const void *b)

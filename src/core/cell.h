@@ -90,8 +90,18 @@ Cells cells_take_family(Cells *cells, Span family);
 Cells cells_take_column(Cells *cells, Span qualifier);
 Cells cells_take_before(Cells *cells, Span row);
 
+/* An amount of data. */
+typedef struct {
+    gint64 bytes, cells, rows;
+} Load;
+
+static inline void load_add(Load *load, Load more)
+{
+    *load = (Load){load->bytes + more.bytes, load->cells + more.cells, load->rows + more.rows};
+}
+
+Load load_of(Cells cells);
 gsize cells_count_rows(Cells cells);
-gsize cells_size(Cells cells);
 void cells_sort(Cells cells);
 
 /* Sets each print, a 61-bit hash of row, column, timestamp, type and value. Job states store prints,

@@ -10,6 +10,13 @@ void ferry_set_error(GError **error, FerryError code, const char *format, ...)
     va_end(arguments);
 }
 
+gboolean fail_unknown(const char *what, const char *typed, const char *nearest, const char *advice, GError **error)
+{
+    if (nearest != NULL)
+        return fail(error, FERRY_ERROR_USAGE, "unknown %s '%s'; did you mean '%s'?", what, typed, nearest);
+    return fail(error, FERRY_ERROR_USAGE, "unknown %s '%s'; %s", what, typed, advice);
+}
+
 gboolean check_not_stopped(GCancellable *stop, GError **error)
 {
     return !g_cancellable_is_cancelled(stop) || fail(error, FERRY_ERROR_STOPPED, "stopped");

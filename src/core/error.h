@@ -30,6 +30,9 @@ static inline gboolean error_is(const GError *error, FerryError code)
     return g_error_matches(error, FERRY_ERROR, (gint)code);
 }
 
+/* For a mistyped name: suggests `nearest`, or gives `advice` if that is NULL. Returns FALSE. */
+gboolean fail_unknown(const char *what, const char *typed, const char *nearest, const char *advice, GError **error);
+
 gboolean check_not_stopped(GCancellable *stop, GError **error);
 
 /* Sleeps, but fails with FERRY_ERROR_STOPPED as soon as `stop` is cancelled. */

@@ -49,5 +49,11 @@ GBytes *span_unescape(const char *text, GError **error);
 /* Text from a server or a user, made safe for one terminal line. */
 char *text_printable(const char *text);
 
+/* Windows editors put one before UTF-8 text. */
+static inline char *skip_byte_order_mark(char *text)
+{
+    return g_str_has_prefix(text, "\xEF\xBB\xBF") ? text + 3 : text;
+}
+
 /* The candidate that `typed` is most likely a slip for, or NULL. `candidates` ends in NULL. */
 const char *text_nearest(const char *typed, const char *const *candidates);

@@ -39,18 +39,32 @@ void link_fail_garbled(Link *link, const char *what)
     link->at = link->end;
 }
 
+/* After a call that would have blocked, waits for the socket. Returns whether to try the call again. */
+static gboolean wait_for(Link *link, GIOCondition condition, GError *cause)
+{
+    g_autoptr(GError) error = cause;
+    if (g_error_matches(error, G_IO_ERROR, G_IO_ERROR_WOULD_BLOCK)) {
+        g_clear_error(&error);
+        if (g_socket_condition_timed_wait(g_socket_connection_get_socket(link->socket), condition, link->owner->timeout,
+                                          link->stop, &error))
+            return TRUE;
+    }
+    fail_with_io_error(link, error);
+    return FALSE;
+}
+
 static gboolean receive(Link *link)
 {
-    g_autoptr(GError) error = NULL;
-    GInputVector vector = {link->in, IN_BYTES};
-    GInputMessage message = {.vectors = &vector, .num_vectors = 1};
-    GDatagramBased *socket = G_DATAGRAM_BASED(g_socket_connection_get_socket(link->socket));
-    if (g_datagram_based_receive_messages(socket, &message, 1, 0, link->owner->timeout, link->stop, &error) < 0)
-        fail_with_io_error(link, error);
-    else if (message.bytes_received == 0)
+    GSocket *socket = g_socket_connection_get_socket(link->socket);
+    GError *error = NULL;
+    gssize received;
+    do
+        received = g_socket_receive_with_blocking(socket, (gchar *)link->in, IN_BYTES, FALSE, link->stop, &error);
+    while (received < 0 && wait_for(link, G_IO_IN, g_steal_pointer(&error)));
+    if (received == 0)
         ferry_set_error(&link->error, FERRY_ERROR_TRANSIENT, "the gateway closed the connection");
     link->at = link->end = link->in;
-    link->received_end = link->in + (link->error == NULL ? message.bytes_received : 0);
+    link->received_end = link->in + MAX(received, 0);
     return link->error == NULL;
 }
 
@@ -146,13 +160,15 @@ void link_send(Link *link)
 {
     if (link->at < link->received_end)
         link_fail_garbled(link, "it is longer than it says");
-    for (gsize sent = 0, part = 0; link->error == NULL && sent < link->out_len; sent += part) {
-        g_autoptr(GError) error = NULL;
-        GOutputVector vector = {link->out + sent, link->out_len - sent};
-        if (g_socket_send_message_with_timeout(g_socket_connection_get_socket(link->socket), NULL, &vector, 1, NULL,
-                                               0, 0, link->owner->timeout, &part, link->stop,
-                                               &error) != G_POLLABLE_RETURN_OK)
-            fail_with_io_error(link, error);
+    GSocket *socket = g_socket_connection_get_socket(link->socket);
+    for (gsize sent = 0; link->error == NULL && sent < link->out_len;) {
+        GError *error = NULL;
+        gssize part = g_socket_send_with_blocking(socket, (const gchar *)link->out + sent, link->out_len - sent, FALSE,
+                                                  link->stop, &error);
+        if (part < 0)
+            wait_for(link, G_IO_OUT, error);
+        else
+            sent += (gsize)part;
     }
     link->out_len = link->message_start = link->frame_left = 0;
     link->awaits_reply = TRUE;

@@ -1,0 +1,158 @@
+#include "cli/config.h"
+
+#include "core/error.h"
+#include "core/units.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#define DEFAULTS "defaults"
+#define CLUSTER "cluster "
+#define LARGEST_FILE MIB
+
+struct Config {
+    char *path;
+    GKeyFile *file;
+};
+
+/* Besides its url, a cluster can hold the options that describe it as a target. */
+static const char *const cluster_keys[] = {"url", "info-port", "status-url", NULL};
+
+void config_free(Config *config)
+{
+    if (config == NULL)
+        return;
+    g_free(config->path);
+    g_key_file_unref(config->file);
+    g_free(config);
+}
+
+static gboolean check_group(const Config *config, const char *group, GError **error)
+{
+    gboolean is_cluster = g_str_has_prefix(group, CLUSTER);
+    if (!is_cluster && !g_str_equal(group, DEFAULTS))
+        return fail_unknown("section", group, text_nearest(group, (const char *[]){DEFAULTS, NULL}),
+                            "the sections are [defaults] and [cluster NAME]", error);
+    g_auto(GStrv) keys = g_key_file_get_keys(config->file, group, NULL, NULL);
+    for (char **key = keys; *key != NULL; key++) {
+        if (is_cluster && !g_strv_contains(cluster_keys, *key))
+            return fail_unknown("key", *key, text_nearest(*key, cluster_keys), "a cluster takes url, info-port and status-url", error);
+        if (!is_cluster && (option_find(*key) == NULL || g_str_equal(*key, "config")))
+            return fail_unknown("key", *key, g_str_equal(*key, "config") ? NULL : option_suggest(*key, FOR_ALL),
+                                "the keys are the long options, without their dashes", error);
+        if (g_strv_contains((const char *const *)key + 1, *key))
+            return fail(error, FERRY_ERROR_USAGE, "[%s] gives '%s' twice; keep one", group, *key);
+    }
+    return !is_cluster || g_key_file_has_key(config->file, group, "url", NULL) ||
+           fail(error, FERRY_ERROR_USAGE, "[%s] has no url, as in url=thrift://host:9090", group);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
+
+static gboolean read_file(Config *config, GError **error)
+{
+    g_autoptr(FILE) file = fopen(config->path, "re");
+    g_autofree char *data = g_malloc(LARGEST_FILE + 1);
+    gsize len = file != NULL ? fread(data, 1, LARGEST_FILE, file) : 0;
+    if (file == NULL || ferror(file))
+        return fail(error, FERRY_ERROR_USAGE, "%s", g_strerror(errno));
+    if (!feof(file))
+        return fail(error, FERRY_ERROR_USAGE, "it is over 1 MB, so it is not a configuration file");
+    if (!g_utf8_validate_len(data, len, NULL))
+        return fail(error, FERRY_ERROR_USAGE, "it is not UTF-8 text; save it as that");
+    data[len] = '\0';
+    if (!g_key_file_load_from_data(config->file, skip_byte_order_mark(data), (gsize)-1, G_KEY_FILE_NONE, error))
+        return FALSE;
+
+    g_auto(GStrv) groups = g_key_file_get_groups(config->file, NULL);
+    for (char **group = groups; *group != NULL; group++) {
+        if (!check_group(config, *group, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+Config *config_load(const char *path, GError **error)
+{
+    g_autoptr(Config) config = g_new0(Config, 1);
+    config->file = g_key_file_new();
+    config->path = path != NULL ? g_strdup(path) : g_build_filename(g_get_user_config_dir(), "hbferry", "hbferry.conf", NULL);
+    if ((path == NULL && !g_file_test(config->path, G_FILE_TEST_EXISTS)) || read_file(config, error))
+        return g_steal_pointer(&config);
+    g_prefix_error(error, "configuration %s: ", config->path);
+    return NULL;
+}
+
+/* The value as typed, since backslashes in it are the option's own. */
+static char *get_value(const Config *config, const char *group, const char *key)
+{
+    char *value = g_key_file_get_value(config->file, group, key, NULL);
+    return value != NULL ? g_strstrip(value) : NULL;
+}
+
+static char *cluster_group(const char *address)
+{
+    return g_strdup_printf(CLUSTER "%.*s", (int)strcspn(address, ":"), address);
+}
+
+/* Quotes or a comment would silently become part of a row key or a file name. */
+static gboolean check_plain(const Option *option, const char *value, GError **error)
+{
+    gboolean has_own_syntax = g_str_has_suffix(option->name, "-cmd") || g_str_equal(option->name, "filter");
+    if (!has_own_syntax && (*value == '"' || *value == '\''))
+        return fail(error, FERRY_ERROR_USAGE, "write the value without quotes");
+    return has_own_syntax || (strstr(value, " #") == NULL && strstr(value, "\t#") == NULL && strstr(value, " ;") == NULL) ||
+           fail(error, FERRY_ERROR_USAGE, "put the comment on a line of its own");
+}
+
+gboolean config_apply(const Config *config, CommandSet command, const char *target, GHashTable *given, Options *options,
+                      GError **error)
+{
+    g_autofree char *cluster = cluster_group(target != NULL && strstr(target, "://") == NULL ? target : "");
+    FOR_EACH_OPTION (option) {
+        const char *group = g_key_file_has_key(config->file, cluster, option->name, NULL) ? cluster : DEFAULTS;
+        g_autofree char *value = get_value(config, group, option->name);
+        if (value == NULL || !(option->commands & command) || g_hash_table_contains(given, option->name))
+            continue;
+        if (!check_plain(option, value, error) || !option_set(option, value, options, error)) {
+            g_prefix_error(error, "configuration %s: [%s] %s: ", config->path, group, option->name);
+            return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+static gboolean fail_unknown_cluster(const Config *config, const char *name, GError **error)
+{
+    g_auto(GStrv) groups = g_key_file_get_groups(config->file, NULL);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (char **group = groups; *group != NULL; group++) {
+        if (g_str_has_prefix(*group, CLUSTER))
+            g_ptr_array_add(names, *group + strlen(CLUSTER));
+    }
+    g_ptr_array_add(names, NULL);
+    g_autofree char *advice = g_strdup_printf(
+        "give an address such as thrift://host:9090/table, or add [cluster %s] to %s", name, config->path);
+    return fail_unknown("cluster", name, text_nearest(name, (const char *const *)names->pdata), advice, error);
+}
+
+Address *config_resolve(const Config *config, const char *text, GError **error)
+{
+    const char *colon = strchr(text, ':');
+    if (colon == NULL || strstr(text, "://") != NULL || strpbrk(text, "/@") != NULL)
+        return address_parse(text, error);
+
+    g_autofree char *group = cluster_group(text);
+    g_autofree char *url = get_value(config, group, "url");
+    if (url == NULL) {
+        fail_unknown_cluster(config, group + strlen(CLUSTER), error);
+        return NULL;
+    }
+    int query_at = (int)strcspn(url, "?");
+    int base_len = query_at - (query_at > 0 && url[query_at - 1] == '/');
+    g_autofree char *whole = g_strdup_printf("%.*s/%s%s", base_len, url, colon + 1, url + query_at);
+    Address *address = address_parse(whole, error);
+    if (address == NULL)
+        g_prefix_error(error, "%s, by [%s] in %s: ", text, group, config->path);
+    return address;
+}

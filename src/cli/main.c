@@ -1,0 +1,92 @@
+#include "cli/command.h"
+#include "cli/help.h"
+#include "cli/output.h"
+#include "cli/steering.h"
+#include "core/error.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+#define VERSION "0.1.0"
+
+static const Command commands[] = {
+    {"copy", "SOURCE TARGET", "Copy a table in one pass, creating the target if it is missing", FOR_COPY, command_job, NULL},
+    {"sync", "SOURCE TARGET", "Copy, then follow the source's puts and deletes until stopped", FOR_SYNC, command_job, NULL},
+    {"verify", "SOURCE TARGET", "Compare two tables both ways, and write nothing", FOR_VERIFY, command_job, NULL},
+    {"cutover", "SOURCE TARGET", "Follow, stop the source's writers, drain, and say whether to switch", FOR_CUTOVER,
+     command_job, NULL},
+    {"status", "[SOURCE TARGET]", "Show how jobs stand, running or not", FOR_STATUS, command_status, NULL},
+    {"ctl", "[SOURCE TARGET] ACTION [VALUE]", "Pause, resume, retune or stop a running job", FOR_CTL, command_ctl, steering_help},
+    {NULL},
+};
+
+static const Command *find_command(const char *name)
+{
+    const char *names[G_N_ELEMENTS(commands)] = {NULL};
+    for (gsize i = 0; commands[i].name != NULL; i++) {
+        if (g_str_equal(commands[i].name, name))
+            return &commands[i];
+        names[i] = commands[i].name;
+    }
+    g_autoptr(GError) error = NULL;
+    fail_unknown("command", name, text_nearest(name, names), "see 'hbferry --help'", &error);
+    print_error(error->message);
+    return NULL;
+}
+
+static gboolean has_word(char **argv, const char *word)
+{
+    return g_strv_contains((const char *const *)argv, word);
+}
+
+static int run_command(const Command *command, char **argv)
+{
+    Invocation invocation = {.command = command};
+    g_autoptr(GError) error = NULL;
+    options_init(&invocation.options);
+    gboolean parsed = invocation_parse(&invocation, argv, &error);
+    invocation.options.json |= !parsed && has_word(argv, "--json");
+    output_start(invocation.options.quiet);
+    int status = parsed ? command->run(&invocation) : invocation_fail(&invocation, error, EXIT_REFUSED);
+    options_clear(&invocation.options);
+    config_free(invocation.config);
+    g_strfreev(invocation.arguments);
+    return status;
+}
+
+static int dispatch(char **argv)
+{
+    if (argv[0] == NULL) {
+        print_error("give a command, as in: hbferry copy thrift://old/users thrift://new/users. See 'hbferry --help'");
+        return EXIT_REFUSED;
+    }
+    gboolean asks_help = g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, argv[0]);
+    if (g_str_equal(argv[0], "--version")) {
+        puts("hbferry " VERSION);
+    } else if (asks_help && argv[1] == NULL) {
+        print_overview(commands);
+    } else if (asks_help && g_str_equal(argv[1], "options")) {
+        print_reference(commands);
+    } else {
+        const Command *command = find_command(argv[asks_help]);
+        if (command == NULL)
+            return EXIT_REFUSED;
+        if (!asks_help && !has_word(argv, "--help") && !has_word(argv, "-h"))
+            return run_command(command, argv);
+        print_command_help(command);
+    }
+    return EXIT_DONE;
+}
+
+int main(int argc, char **argv)
+{
+    /* A closed pipe and a file size limit are reported as errors where they happen. */
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    int status = dispatch(argv + (argc > 0));
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        print_error("cannot write the result to standard output");
+        return MAX(status, EXIT_FAILED);
+    }
+    return status;
+}

@@ -1,0 +1,75 @@
+/* The one table of options. Flags, configuration keys, --help and docs/options.md all come from it. */
+#pragma once
+
+#include "engine/settings.h"
+
+typedef enum {
+    FOR_COPY = 1 << JOB_COPY,
+    FOR_SYNC = 1 << JOB_SYNC,
+    FOR_VERIFY = 1 << JOB_VERIFY,
+    FOR_CUTOVER = 1 << JOB_CUTOVER,
+    FOR_STATUS = 1 << 8,
+    FOR_CTL = 1 << 9,
+    FOR_WRITERS = FOR_COPY | FOR_SYNC | FOR_CUTOVER,
+    FOR_JOBS = FOR_WRITERS | FOR_VERIFY,
+    FOR_ALL = FOR_JOBS | FOR_STATUS | FOR_CTL,
+} CommandSet;
+
+/* What the options say. Those that only make sense together are kept as text, for settings.c. */
+typedef struct {
+    JobSettings job;
+    char *since, *until, *start_row, *stop_row, *prefix, *columns, *rename, *filter;
+    gint64 versions;
+    gboolean raw, mirror;
+    char *on_conflict, *accept_loss, *max_rate;
+    char *config, *metrics_listen;
+    gboolean json, quiet;
+} Options;
+
+typedef enum {
+    OPTION_FLAG,
+    OPTION_TEXT,
+    OPTION_COMMA_LIST, /* text; repeats are joined with commas */
+    OPTION_REPEATED,   /* a GPtrArray of text */
+    OPTION_NUMBER,
+    OPTION_SIZE,
+    OPTION_DURATION,
+} OptionKind;
+
+typedef struct {
+    const char *name, *argument;
+    OptionKind kind;
+    glong offset; /* in Options */
+    CommandSet commands;
+    const char *fallback; /* as it would be typed */
+    const char *least, *most;
+    const char *help;
+} Option;
+
+typedef struct {
+    const char *name, *title;
+    const Option *options; /* ends in one with no name */
+} OptionGroup;
+
+/* Ends in one with no name. */
+extern const OptionGroup option_groups[];
+
+#define FOR_EACH_OPTION(option)                                                                               \
+    for (const OptionGroup *group_ = option_groups; group_->name != NULL; group_++)                           \
+        for (const Option *option = group_->options; (option)->name != NULL; (option)++)
+
+const Option *option_find(const char *name);
+
+/* The nearest name among a command's options, or NULL. */
+const char *option_suggest(const char *typed, CommandSet commands);
+
+/* The help text with its default. */
+char *option_describe(const Option *option);
+
+/* Parses a value into its place. The caller names the option in an error. */
+gboolean option_set(const Option *option, const char *value, Options *options, GError **error);
+
+void options_init(Options *options);
+void options_clear(Options *options);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)

@@ -1,0 +1,174 @@
+/* From options to a job's settings: the checks that span several options. */
+#include "cli/command.h"
+#include "core/error.h"
+#include "core/units.h"
+
+#include <unistd.h>
+
+#define DEFAULT_QUIET_FOR (5 * G_TIME_SPAN_SECOND)
+#define DEFAULT_RETRY_FOR (5 * G_TIME_SPAN_MINUTE)
+#define FOLLOWING_RETRY_FOR G_TIME_SPAN_HOUR
+
+static gboolean name_option(const char *name, GError **error)
+{
+    g_prefix_error(error, "--%s: ", name);
+    return FALSE;
+}
+
+static gboolean settle_time(const char *name, char *text, gint64 *time, char **age, GError **error)
+{
+    gint64 unused;
+    if (text == NULL)
+        return TRUE;
+    if (!g_str_equal(text, "0") && parse_duration(text, &unused, NULL))
+        *age = text;
+    return parse_time(text, now_ms(), time, error) || name_option(name, error);
+}
+
+static gboolean settle_key(const char *name, const char *text, GBytes **key, GError **error)
+{
+    if (text == NULL)
+        return TRUE;
+    *key = span_unescape(text, error);
+    if (*key != NULL && g_bytes_get_size(*key) > ROW_KEY_MAX)
+        return fail(error, FERRY_ERROR_USAGE, "--%s: a row key has at most %d bytes", name, ROW_KEY_MAX);
+    return *key != NULL || name_option(name, error);
+}
+
+static gboolean settle_rows(const Options *options, KeyRange *rows, GError **error)
+{
+    g_autoptr(GBytes) prefix = NULL;
+    if (!settle_key("start-row", options->start_row, &rows->start, error) ||
+        !settle_key("stop-row", options->stop_row, &rows->stop, error) ||
+        !settle_key("prefix", options->prefix, &prefix, error))
+        return FALSE;
+    g_auto(KeyRange) prefixed = key_range_of_prefix(span_of_bytes(prefix));
+    key_range_intersect(rows, &prefixed);
+    return !key_range_is_empty(rows) ||
+           fail(error, FERRY_ERROR_USAGE, "--start-row, --stop-row and --prefix leave no row; the stop row is not included");
+}
+
+static gboolean settle_selection(Options *options, GError **error)
+{
+    JobSettings *job = &options->job;
+    Selection *selection = job->selection = selection_new();
+    selection->raw = options->raw;
+    if (options->versions > 0)
+        selection->versions = options->versions;
+    if (!settle_time("since", options->since, &selection->since, &job->since_age, error) ||
+        !settle_time("until", options->until, &selection->until, &job->until_age, error) ||
+        !settle_rows(options, &selection->rows, error))
+        return FALSE;
+    if (selection->since >= selection->until)
+        return fail(error, FERRY_ERROR_USAGE, "--since is not before --until, so nothing is selected");
+    if (options->columns != NULL && !selection_parse_columns(selection, options->columns, error))
+        return name_option("columns", error);
+    if (options->rename != NULL && !selection_parse_renames(selection, options->rename, error))
+        return name_option("rename", error);
+    return options->filter == NULL || selection_set_filter(selection, options->filter, error) || name_option("filter", error);
+}
+
+static gboolean choose(const char *name, const char *typed, const char *const *choices, int *out_index, GError **error)
+{
+    for (*out_index = 0; choices[*out_index] != NULL; (*out_index)++) {
+        if (g_str_equal(choices[*out_index], typed))
+            return TRUE;
+    }
+    const char *nearest = text_nearest(typed, choices);
+    g_autofree char *all = g_strjoinv(", ", (char **)choices);
+    return fail(error, FERRY_ERROR_USAGE, "--%s: '%s' is not one of %s%s%s%s", name, typed, all,
+                nearest != NULL ? "; did you mean " : "", nearest != NULL ? nearest : "", nearest != NULL ? "?" : "");
+}
+
+static gboolean settle_policy(Options *options, GError **error)
+{
+    static const char *const policies[] = {
+        [POLICY_KEEP] = "keep", [POLICY_KEEP_COLUMN] = "keep-column", [POLICY_NEWER] = "newer", [POLICY_OVERWRITE] = "overwrite", NULL};
+    JobSettings *job = &options->job;
+    int index = POLICY_KEEP;
+    if (options->on_conflict != NULL && !choose("on-conflict", options->on_conflict, policies, &index, error))
+        return FALSE;
+    if (options->mirror && options->on_conflict != NULL && index != POLICY_OVERWRITE)
+        return fail(error, FERRY_ERROR_USAGE, "--mirror overwrites, so it does not go with --on-conflict %s", options->on_conflict);
+    job->policy = options->mirror ? POLICY_MIRROR : (Policy)index;
+    if (job->kind == JOB_VERIFY)
+        job->policy = POLICY_COMPARE;
+
+    g_auto(GStrv) losses = g_strsplit(options->accept_loss != NULL ? options->accept_loss : "", ",", -1);
+    for (char **loss = losses; *loss != NULL; loss++) {
+        if (!choose("accept-loss", g_strstrip(*loss), (const char *[]){"versions", "ttl", NULL}, &index, error))
+            return FALSE;
+        job->accepted_losses |= REASON_BIT(index == 0 ? REASON_BEYOND_VERSIONS : REASON_EXPIRED);
+    }
+    return TRUE;
+}
+
+static gboolean renames_a_column(const Selection *selection)
+{
+    for (guint i = 0; i < selection->renames->len; i++) {
+        if (g_array_index(selection->renames, Rename, i).from.qualifier != NULL)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static gboolean check_combinations(const JobSettings *job, GError **error)
+{
+    const Selection *selection = job->selection;
+    gboolean overwrites = job->policy == POLICY_OVERWRITE || job->policy == POLICY_MIRROR;
+    const struct {
+        gboolean applies;
+        const char *why;
+    } refusals[] = {
+        {selection->raw && policy_has_ledger(job->policy),
+         "--raw replays delete markers, which can wipe the target's own cells; it needs --on-conflict newer or "
+         "--on-conflict overwrite"},
+        {selection->raw && job->policy == POLICY_MIRROR, "--raw does not go with --mirror; use one after the other"},
+        {selection->raw && renames_a_column(selection),
+         "--raw cannot rename single columns, since a family's markers would hit the wrong ones; rename whole families"},
+        {selection->raw && job->check_put, "--raw does not go with --check-put: markers cannot be checked"},
+        {job->check_put && overwrites, "--check-put protects the target's cells, so it does not go with overwriting them"},
+        {job->policy == POLICY_MIRROR && selection->filter != NULL,
+         "--mirror does not go with --filter, which cannot tell which of the target's cells are meant; narrow the "
+         "job by rows, columns or time"},
+        {job->kind == JOB_VERIFY && !job->one_way && selection->filter != NULL && selection->renames->len > 0,
+         "a filter cannot be applied to renamed columns of the target; add --one-way"},
+        {job->follow.rows_from != NULL && job->follow.sweep, "--rows-from merges a few rows and --sweep all; give one"},
+        {job->kind == JOB_CUTOVER && job->cutover.quiet_for >= job->cutover.max_freeze,
+         "--quiet-for must be shorter than --max-freeze"},
+        {job->kind == JOB_CUTOVER && job->cutover.freeze_command == NULL && !isatty(STDIN_FILENO),
+         "there is no terminal at which to ask you to stop the source's writers; give --freeze-cmd ('true' if they "
+         "are stopped already)"},
+    };
+    for (gsize i = 0; i < G_N_ELEMENTS(refusals); i++) {
+        if (refusals[i].applies)
+            return fail(error, FERRY_ERROR_USAGE, "%s", refusals[i].why);
+    }
+    return TRUE;
+}
+
+gboolean invocation_settle_job(Invocation *invocation, JobKind kind, GError **error)
+{
+    Options *options = &invocation->options;
+    JobSettings *job = &options->job;
+    job->kind = kind;
+    if (g_strv_length(invocation->arguments) != 2)
+        return fail(error, FERRY_ERROR_USAGE,
+                    "'%s' takes a source and a target, as in: hbferry %s thrift://old/users thrift://new/users",
+                    invocation->command->name, invocation->command->name);
+    job->source = config_resolve(invocation->config, invocation->arguments[0], error);
+    job->target = job->source != NULL ? config_resolve(invocation->config, invocation->arguments[1], error) : NULL;
+    if (job->target == NULL || !settle_selection(options, error) || !settle_policy(options, error))
+        return FALSE;
+    if (options->max_rate != NULL && (job->throttle.max_rate = timetable_parse(options->max_rate, error)) == NULL)
+        return name_option("max-rate", error);
+
+    job->follow.once |= job->dry_run || job->follow.rows_from != NULL;
+    if (job->retry_for < 0)
+        job->retry_for = kind == JOB_SYNC && !job->follow.once ? FOLLOWING_RETRY_FOR : DEFAULT_RETRY_FOR;
+    if (job->cutover.quiet_for < 0)
+        job->cutover.quiet_for = MIN(DEFAULT_QUIET_FOR, job->cutover.max_freeze / 3);
+    if (kind == JOB_VERIFY && job->report == NULL && !options->json)
+        job->report = g_strdup("-");
+    return check_combinations(job, error);
+}

@@ -1,0 +1,98 @@
+#include "engine/job.h"
+
+#include "core/units.h"
+
+#define LARGEST_PAGE (4 * MIB)
+
+Job *job_new(const JobSettings *settings)
+{
+    Job *job = g_new0(Job, 1);
+    job->settings = settings;
+    job->selection = settings->selection;
+    job->stop = g_cancellable_new();
+    job->gauges.phase = "starting";
+    job->gauges.share = -1;
+    job->gauges.readers = settings->readers;
+    job->gauges.writers = settings->writers;
+    job->has_ledger = policy_has_ledger(settings->policy) && !settings->no_ledger;
+    g_mutex_init(&job->failure_lock);
+    return job;
+}
+
+void job_free(Job *job)
+{
+    g_cancellable_cancel(job->stop);
+    if (job->throttle != NULL)
+        throttle_free(job->throttle);
+    state_close(job->state);
+    g_clear_pointer(&job->source, table_close);
+    g_clear_pointer(&job->target, table_close);
+    g_clear_pointer(&job->source_regions, g_array_unref);
+    g_clear_pointer(&job->target_columns, g_array_unref);
+    schema_free(job->source_schema);
+    schema_free(job->target_schema);
+    g_free(job->state_path);
+    g_free(job->report_path);
+    g_clear_error(&job->failure);
+    g_mutex_clear(&job->failure_lock);
+    g_object_unref(job->stop);
+    g_free(job);
+}
+
+void job_size_pages(Job *job)
+{
+    /* A worker holds up to three pages and a request, and the ring takes a third of the budget. */
+    gsize most_bytes = (gsize)(job->settings->memory / (4 * (job->gauges.readers + job->gauges.writers)));
+    gsize page_bytes = MIN(most_bytes / 2, LARGEST_PAGE);
+    job->selected.most_bytes = job->held.most_bytes = job->found.most_bytes = most_bytes;
+    job->selected.page_bytes = job->held.page_bytes = page_bytes;
+    /* A page of the target should reach as far as the source's, even if it is somewhat fuller. */
+    job->found.page_bytes = page_bytes * 3 / 2;
+}
+
+void job_stop(Job *job, int signal)
+{
+    job->stop_signal = signal;
+    g_cancellable_cancel(job->stop);
+}
+
+void job_fail(Job *job, GError *error)
+{
+    g_mutex_lock(&job->failure_lock);
+    if (job->failure == NULL && !g_cancellable_is_cancelled(job->stop))
+        job->failure = error;
+    else
+        g_error_free(error);
+    g_mutex_unlock(&job->failure_lock);
+    g_cancellable_cancel(job->stop);
+}
+
+gboolean job_check(Job *job, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&job->failure_lock);
+    if (job->failure == NULL)
+        return check_not_stopped(job->stop, error);
+    g_clear_error(error);
+    g_propagate_error(error, g_error_copy(job->failure));
+    return FALSE;
+}
+
+void job_note_timestamps(Job *job, Cells cells)
+{
+    gint64 now = now_ms(), newest = 0;
+    for (gsize i = 0; i < cells.len; i++) {
+        if (cells.at[i].timestamp <= now)
+            newest = MAX(newest, cells.at[i].timestamp);
+    }
+    /* Losing this race only leaves the value lower, which is safe. */
+    if (newest > job->newest_seen)
+        job->newest_seen = newest;
+}
+
+void job_count_read(Job *job, Cells cells, Load load)
+{
+    job_note_timestamps(job, cells);
+    job_count(job, COUNT_ROWS, load.rows);
+    job_count(job, COUNT_CELLS, load.cells);
+    job_count(job, COUNT_BYTES, load.bytes);
+}

@@ -1,0 +1,98 @@
+/* One source, one target, and what their passes share. */
+#pragma once
+
+#include "engine/pager.h"
+#include "engine/settings.h"
+#include "engine/state/findings.h"
+#include "engine/throttle/throttle.h"
+
+typedef enum {
+    COUNT_ROWS,
+    COUNT_CELLS,
+    COUNT_BYTES,
+    COUNT_WRITTEN,
+    COUNT_CHECKED,
+    COUNT_EQUAL,
+    COUNT_DELETED,
+    COUNT_STALE,
+    COUNT_ALLOWED,
+    COUNT_REPORTED,
+    COUNTERS,
+} Counter;
+
+/* What other threads may read, and set, while the job runs. */
+typedef struct {
+    _Atomic gint64 counts[COUNTERS];
+    const char *_Atomic phase;
+    _Atomic double share;     /* of the full pass under way; below 0 if there is none */
+    _Atomic double ring_fill; /* 0 to 1 */
+    _Atomic gint64 caught_up; /* ms: all that was written before is on the target; 0 before the first catch-up */
+    _Atomic gint64 conflicts; /* findings */
+    _Atomic gint64 readers, writers;
+    _Atomic gboolean sweep_wanted;
+    _Atomic gboolean in_hook; /* the terminal is somebody else's */
+} JobGauges;
+
+typedef struct {
+    const JobSettings *settings;
+    Selection *selection;
+    GCancellable *stop;
+    _Atomic int stop_signal; /* if the user stopped it */
+    JobGauges gauges;
+
+    Table *source, *target;
+    Schema *source_schema, *target_schema;
+    GArray *source_regions;
+    gboolean target_absent; /* in a dry run, which does not create it */
+    GArray *target_columns;
+    Pager selected, held, found; /* the source as selected, the source raw, and the target */
+
+    State *state;
+    char *state_path, *report_path;
+    gboolean has_ledger, past_cutover;
+    Throttle *_Atomic throttle;
+
+    _Atomic gint64 newest_seen;        /* the highest source timestamp read that was not in the future */
+    _Atomic gint64 rejections, rejections_in_a_row;
+    _Atomic gboolean has_written;
+
+    /* private */
+    GMutex failure_lock;
+    GError *failure;
+} Job;
+
+/* Borrows the settings, and fixes the ages in their selection. */
+Job *job_new(const JobSettings *settings);
+void job_free(Job *job);
+
+/* Reaches both tables, opens the state, refuses what is unsafe, and only then creates a missing target. */
+gboolean job_open(Job *job, GError **error);
+
+/* Where a job of these settings keeps its state by default. */
+char *job_default_state_folder(void);
+
+/* The others write neither a table nor a state. */
+static inline gboolean job_keeps_state(const Job *job)
+{
+    return job->settings->kind != JOB_VERIFY && !job->settings->dry_run;
+}
+
+/* Shares --memory among the workers, whenever their number has changed. */
+void job_size_pages(Job *job);
+
+void job_stop(Job *job, int signal);
+
+/* A worker's failure stops the others. The job keeps the first one, and takes the error. */
+void job_fail(Job *job, GError *error);
+gboolean job_check(Job *job, GError **error);
+
+static inline void job_count(Job *job, Counter counter, gint64 amount)
+{
+    job->gauges.counts[counter] += amount;
+}
+
+/* For cells that were read from the source. */
+void job_note_timestamps(Job *job, Cells cells);
+void job_count_read(Job *job, Cells cells, Load load);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_free)

@@ -1,0 +1,70 @@
+/* The merge decision: from one row of the source, the target and the ledger to a plan. It does no I/O and
+ * reads no clock. docs/conflicts.md states the rules. */
+#pragma once
+
+#include "core/selection.h"
+#include "engine/merge/plan.h"
+
+typedef enum {
+    POLICY_KEEP,
+    POLICY_KEEP_COLUMN,
+    POLICY_NEWER,
+    POLICY_OVERWRITE,
+    POLICY_MIRROR,
+    POLICY_COMPARE,
+} Policy;
+
+/* What becomes of a cell that the source has deleted. */
+typedef enum {
+    DELETES_COUNTED,
+    DELETES_CARRIED,
+    DELETES_WITHHELD,
+} Deletes;
+
+typedef struct {
+    Policy policy;
+    Deletes deletes;
+    gboolean one_way;
+    guint accepted; /* REASON_BITs that are allowed instead of reported */
+    const Selection *selection;
+    const Schema *source, *target;
+    gint64 now, clock_skew; /* ms */
+    gint64 check_from;      /* cells stamped at or after this go by checked put */
+} MergeRules;
+
+/* One row's cells under their target names, fingerprinted, judged and looked up in the ledger. */
+typedef struct {
+    Cells source; /* as selected */
+    Cells target; /* raw */
+    Cells held;   /* a second, raw read of the source's whole row */
+    gboolean has_held;
+} MergeRow;
+
+/* What a decision needs to know of the whole row, when it is shown only a part. */
+typedef struct {
+    gboolean has_own, has_jobs;
+    gboolean marker_ties; /* a source marker has the timestamp of one of the target's own cells */
+} RowFacts;
+
+typedef struct {
+    gboolean needs_held; /* nothing was planned: come back with `held` */
+    gsize deletes;       /* the target's cells that the plan removes */
+} MergeResult;
+
+static inline gboolean policy_has_ledger(Policy policy)
+{
+    return policy == POLICY_KEEP || policy == POLICY_KEEP_COLUMN;
+}
+
+static inline gboolean merge_uses_facts(const MergeRules *rules)
+{
+    return rules->policy == POLICY_KEEP || (rules->policy == POLICY_NEWER && rules->selection->raw);
+}
+
+/* Adds what these cells show to `facts`. */
+void merge_survey(const MergeRules *rules, const MergeRow *row, RowFacts *facts);
+
+/* Appends to the plan. `facts` is NULL for a whole row. Target cells that the plan deletes change their
+ * standing. A delete can uncover an older version, so unless markers are replayed, send the deletes alone
+ * and merge the row again. */
+MergeResult merge_row(const MergeRules *rules, const MergeRow *row, const RowFacts *facts, Plan *plan);

@@ -1,0 +1,51 @@
+/* Reads one table in pages of whole rows, and learns how many rows make a page. Threads can share one. */
+#pragma once
+
+#include "engine/table.h"
+
+typedef struct {
+    Table *table;
+    Query query;
+    _Atomic gsize page_bytes; /* what a page should hold */
+    _Atomic gsize most_bytes; /* a row beyond this must be read in parts */
+    /* private */
+    _Atomic gsize row_bytes, row_cells, confidence;
+} Pager;
+
+enum {
+    /* Region servers warn of, or refuse, calls of more than 5,000 rows. */
+    PAGE_MOST_ROWS = 4000,
+};
+
+/* Tighter bounds for one page; 0 for none. */
+typedef struct {
+    gsize rows, bytes;
+} PageLimit;
+
+typedef struct {
+    KeyRange covered; /* the batch has every row in it */
+    gboolean more;    /* something is left of the range */
+    gboolean full;    /* the page is as large as pages get */
+    gboolean wide;    /* the batch is empty, and the rest of the range starts with a row that fits no page */
+} PageRead;
+
+void page_read_clear(PageRead *read);
+
+/* Fills an empty batch from the head of a range, and moves the range's start past it. */
+gboolean pager_read_range(Pager *pager, KeyRange *range, PageLimit limit, Batch *batch, PageRead *out_read,
+                          GError **error);
+
+/* Fills an empty batch with the rows of the first of some ascending keys, and lowers `count` to their number:
+ * to 0 if the first row fits no page. */
+gboolean pager_read_keys(Pager *pager, const Span *keys, gsize *count, Batch *batch, GError **error);
+
+/* Starts from what another pager of the same table has learnt. */
+void pager_learn_from(Pager *pager, const Pager *other);
+
+/* How many rows the next page would ask for. */
+gsize pager_rows_per_page(const Pager *pager, PageLimit limit);
+
+/* Whether a range holds any row that the query finds. */
+gboolean pager_has_rows(Pager *pager, const KeyRange *range, gboolean *out_has_rows, GError **error);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PageRead, page_read_clear)

@@ -1,0 +1,184 @@
+/* Reads the source a page at a time, and turns pages into items for the ring. */
+#include "engine/pipeline/pass.h"
+
+enum {
+    /* Few enough that the rows of one page keep several consumers busy. */
+    KEYS_PER_ITEM = 500,
+    /* A range with fewer pages left than this is not worth cutting. */
+    LEAST_PAGES_TO_CUT = 3,
+};
+
+static gboolean push(Pass *pass, Item *item, GError **error)
+{
+    item->region = throttle_place(pass->job->throttle, item_first_key(item)).region;
+    return ring_push(pass->ring, item) || fail(error, FERRY_ERROR_STOPPED, "stopped");
+}
+
+/* Notes the row's cells as seen, and returns whether any was not before. */
+static gboolean has_news(Pass *pass, Cells row, gboolean *has_marker)
+{
+    SeenCells *seen = pass->settings.seen;
+    gsize most_remembered = (gsize)pass->job->settings->memory / 256;
+    gboolean news = FALSE;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&seen->lock);
+    for (gsize i = 0; i < row.len; i++) {
+        gboolean is_new = print_map_get(&seen->last, row.at[i].print) == 0;
+        news |= is_new;
+        *has_marker |= is_new && cell_is_marker(&row.at[i]);
+        if (row.at[i].timestamp >= seen->next_window && seen->next.used < most_remembered)
+            print_map_set(&seen->next, row.at[i].print, 1);
+    }
+    return news;
+}
+
+/* Rows with markers go in items of their own, which take a third read. */
+static gboolean push_changed_rows(Pass *pass, Cells cells, GError **error)
+{
+    Item *items[2] = {NULL, NULL};
+    gboolean pushed = TRUE;
+    cells_fingerprint(cells);
+    job_note_timestamps(pass->job, cells);
+    while (cells.len > 0 && pushed) {
+        gboolean has_marker = FALSE;
+        Cells row = cells_take_row(&cells, cells.at->row);
+        if (!has_news(pass, row, &has_marker))
+            continue;
+        Item **item = &items[has_marker];
+        if (*item == NULL)
+            *item = item_new();
+        (*item)->careful = has_marker;
+        item_add_key(*item, row.at->row);
+        pass->rows_changed++;
+        if ((*item)->keys->len == KEYS_PER_ITEM)
+            pushed = push(pass, g_steal_pointer(item), error);
+    }
+    for (gsize i = 0; i < G_N_ELEMENTS(items); i++) {
+        if (items[i] != NULL)
+            pushed = push(pass, items[i], pushed ? error : NULL) && pushed;
+    }
+    return pushed;
+}
+
+/* A row that fits no page goes by its key. Returns through `more` whether any of the range is left. */
+static gboolean push_wide_row(Pass *pass, WorkRange *work, gboolean *more, GError **error)
+{
+    Item *item = item_new();
+    g_autoptr(GBytes) after = key_after(key_range_start(&work->range));
+    item_add_key(item, key_range_start(&work->range));
+    item->wide = TRUE;
+    item->has_range = pass->settings.kind == PASS_FULL;
+    *more = key_range_take_head(&work->range, span_of_bytes(after), &item->range);
+    item->share = *more ? 0 : work->share;
+    pass->rows_changed++;
+    return push(pass, item, error);
+}
+
+/* The part of what was left of the range that this page covered, judged by its keys. */
+static double page_fraction(Pass *pass, WorkRange *work, const Batch *batch, const PageRead *read)
+{
+    if (!read->more)
+        return 1;
+    if (read->full && !work->probed) {
+        work->last_key = table_last_key(pass->job->source, &work->range);
+        work->probed = TRUE;
+    }
+    if (work->last_key == NULL || batch->cells.len == 0)
+        return 0;
+    return key_fraction(batch->cells.at->row, span_of_bytes(work->last_key), batch_last(batch)->row);
+}
+
+static void share_with_idle_producer(Pass *pass, WorkRange *work, double fraction)
+{
+    if (work->last_key == NULL || fraction * (LEAST_PAGES_TO_CUT + 1) > 1 ||
+        !range_queue_is_short(pass->ranges, pass_readers(pass)))
+        return;
+    g_autoptr(GBytes) middle = key_between(key_range_start(&work->range), span_of_bytes(work->last_key));
+    if (middle == NULL || !key_range_contains(&work->range, span_of_bytes(middle)))
+        return;
+
+    KeyRange head;
+    key_range_take_head(&work->range, span_of_bytes(middle), &head);
+    work->share /= 2;
+    range_queue_add(pass->ranges, g_memdup2(work, sizeof *work));
+    *work = (WorkRange){.range = head, .share = work->share};
+}
+
+static gboolean read_page(Pass *pass, WorkRange *work, const Placement *placement, gboolean *out_more, GError **error)
+{
+    Job *job = pass->job;
+    gboolean full_pass = pass->settings.kind == PASS_FULL;
+    Pager *pager = full_pass ? &job->selected : &pass->changes;
+    g_autoptr(Item) item = item_new();
+    g_auto(PageRead) read = {0};
+    ReadPermit permit;
+    if (!throttle_begin_read(job->throttle, job->stop, &permit, error))
+        return FALSE;
+    PageLimit limit = {.rows = permit.rows, .bytes = MIN(permit.bytes, placement->batch_bytes)};
+    if (!pager_read_range(pager, &work->range, limit, item->batch, &read, error))
+        return FALSE;
+    item->load = load_of(item->batch->cells);
+    pass->scan_time += throttle_end_read(job->throttle, &permit, item->load, read.full);
+
+    double fraction = page_fraction(pass, work, item->batch, &read);
+    item->share = work->share * fraction;
+    work->share -= item->share;
+    if (read.more && read.full)
+        share_with_idle_producer(pass, work, fraction);
+    *out_more = read.more;
+
+    if (!full_pass && !push_changed_rows(pass, item->batch->cells, error))
+        return FALSE;
+    if (full_pass && !key_range_is_empty(&read.covered)) {
+        item->has_range = TRUE;
+        item->range = key_range_copy(&read.covered);
+        if (!push(pass, g_steal_pointer(&item), error))
+            return FALSE;
+    }
+    return !read.wide || push_wide_row(pass, work, out_more, error);
+}
+
+static gboolean produce_from_range(Pass *pass, GError **error)
+{
+    Placement placement;
+    WorkRange *work = range_queue_take(pass->ranges, pass->deadline, pass->job->stop, &placement);
+    if (work == NULL)
+        return FALSE;
+    gboolean more = TRUE;
+    gboolean produced = read_page(pass, work, &placement, &more, error);
+    if (!more)
+        g_clear_pointer(&work, work_range_free);
+    range_queue_give_back(pass->ranges, work);
+    return produced;
+}
+
+static gboolean produce_from_queue(Pass *pass, GError **error)
+{
+    Job *job = pass->job;
+    g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    state_begin(job->state);
+    queue_read(job->state, pass->settings.queue, &pass->queue_left, KEYS_PER_ITEM, rows);
+    if (!state_commit(job->state, error) || rows->len == 0)
+        return FALSE;
+
+    Item *item = item_new();
+    Span last = span_of_bytes(rows->pdata[0]);
+    g_autoptr(GBytes) region_end = throttle_region_end(job->throttle, last);
+    item->careful = job->settings->kind != JOB_VERIFY;
+    for (guint i = 0; i < rows->len && key_before_stop(span_of_bytes(rows->pdata[i]), span_of_bytes(region_end)); i++) {
+        last = span_of_bytes(rows->pdata[i]);
+        item_add_key(item, last);
+    }
+    g_autoptr(GBytes) after = key_after(last);
+    g_auto(KeyRange) queued = {0};
+    return push(pass, item, error) && key_range_take_head(&pass->queue_left, span_of_bytes(after), &queued);
+}
+
+gboolean produce_next(gpointer data)
+{
+    Pass *pass = data;
+    GError *error = NULL;
+    gboolean more = pass->ranges != NULL ? produce_from_range(pass, &error) : produce_from_queue(pass, &error);
+    if (error != NULL)
+        job_fail(pass->job, error);
+    return more;
+}

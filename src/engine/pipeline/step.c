@@ -1,0 +1,229 @@
+/* One step of a consumer: look up, decide, write ahead, write, record. A kill anywhere in it is harmless. */
+#include "core/standing.h"
+#include "core/units.h"
+#include "engine/pipeline/worker.h"
+#include "engine/state/keys.h"
+#include "engine/state/ledger.h"
+
+/* Beyond this many, it is quicker to let fresh cells age than to check each. */
+#define MOST_FRESH_CELLS 256
+
+void prepare_source(const Worker *worker, Batch *batch, GArray *collided)
+{
+    const Job *job = worker->job;
+    if (job->selection->raw) {
+        cells_judge(batch->cells, job->source_schema, now_ms());
+        selection_narrow_raw(job->selection, batch);
+    }
+    selection_rename(job->selection, batch, collided);
+    cells_fingerprint(batch->cells);
+}
+
+void prepare_held(const Worker *worker, Batch *batch)
+{
+    cells_judge(batch->cells, worker->job->source_schema, now_ms());
+    selection_rename(worker->job->selection, batch, NULL);
+    cells_fingerprint(batch->cells);
+}
+
+void prepare_target(const Worker *worker, Batch *batch)
+{
+    if (worker->job->found.query.raw)
+        cells_judge(batch->cells, worker->job->target_schema, now_ms());
+    cells_fingerprint(batch->cells);
+}
+
+static gboolean let_fresh_cells_age(Worker *worker, Cells source, GError **error)
+{
+    gint64 now = now_ms(), skew = worker->rules.clock_skew, newest = 0, fresh = 0;
+    for (gsize i = 0; i < source.len; i++) {
+        gint64 timestamp = source.at[i].timestamp;
+        if (timestamp >= now - skew && timestamp <= now) {
+            newest = MAX(newest, timestamp);
+            fresh++;
+        }
+    }
+    return fresh <= MOST_FRESH_CELLS || sleep_unless_stopped(worker->job->stop, (newest + skew + 1 - now) * 1000, error);
+}
+
+gboolean worker_begin_step(Worker *worker, Span key, Cells source, GError **error)
+{
+    const JobSettings *settings = worker->job->settings;
+    gboolean guards_races = policy_has_ledger(settings->policy) && !settings->check_put;
+    if (guards_races && !settings->dry_run && !let_fresh_cells_age(worker, source, error))
+        return FALSE;
+    if (!throttle_wait(worker->job->throttle, key, load_of(source), worker->job->stop, &worker->ticket, error))
+        return FALSE;
+    worker->rules.now = now_ms();
+    if (guards_races)
+        worker->rules.check_from = worker->rules.now - worker->rules.clock_skew;
+    else
+        worker->rules.check_from = settings->check_put ? 0 : G_MAXINT64;
+    return TRUE;
+}
+
+gboolean worker_look_up(Worker *worker, const MergeRow *cells, GError **error)
+{
+    if (!worker->job->has_ledger)
+        return TRUE;
+    state_begin(worker->job->state);
+    ledger_look_up(worker->job->state, cells->source, cells->target);
+    return state_commit(worker->job->state, error);
+}
+
+void worker_merge_again(Worker *worker, Span row)
+{
+    if (worker->again == NULL)
+        worker->again = item_new();
+    item_add_key(worker->again, row);
+}
+
+gboolean fail_unsettled(Span row, GError **error)
+{
+    g_autofree char *key = span_escape(row);
+    return fail(error, FERRY_ERROR_FAILED,
+                "row '%s' does not settle on the target: it has changed between each of %d reads and writes", key,
+                MOST_ROUNDS);
+}
+
+typedef struct {
+    Span row;
+    gint64 deletes;
+} Deferral;
+
+static gboolean spend_deletes(Worker *worker, gsize deletes, GError **error)
+{
+    Pass *pass = worker->pass;
+    return (pass->deletes_sent += (gint64)deletes) <= pass->settings.delete_budget ||
+           fail(error, FERRY_ERROR_FAILED,
+                "the source keeps losing cells, and this pass has reached its limit of %" G_GINT64_FORMAT
+                " deletes; if they are meant, raise --max-delete",
+                pass->settings.delete_budget);
+}
+
+static gboolean plan_row(Worker *worker, Slice *slice, const MergeRow *row, Span key, GArray *deferrals, GError **error)
+{
+    gsize first = worker->plan.len;
+    MergeResult result = merge_row(&worker->rules, row, slice->facts, &worker->plan);
+    slice->needs_held |= result.needs_held;
+    if (result.needs_held && slice->facts == NULL)
+        worker_merge_again(worker, key);
+    if (result.deletes == 0)
+        return TRUE;
+
+    if (worker->pass->settings.deferred != 0) {
+        Deferral deferral = {key, (gint64)result.deletes};
+        if (slice->deferred_so_far != NULL)
+            deferral.deletes = *slice->deferred_so_far += deferral.deletes;
+        g_array_append_val(deferrals, deferral);
+        worker->plan.len = first;
+        return TRUE;
+    }
+    if (!worker->job->selection->raw && !worker->job->settings->dry_run) {
+        plan_keep_deletes(&worker->plan, first);
+        worker_merge_again(worker, key);
+    }
+    return spend_deletes(worker, result.deletes, error);
+}
+
+static gboolean plan_slice(Worker *worker, Slice *slice, GArray *deferrals, GError **error)
+{
+    MergeRow left = slice->cells;
+    worker->plan.len = 0;
+    while (left.source.len > 0 || left.target.len > 0) {
+        gboolean source_leads =
+            left.target.len == 0 || (left.source.len > 0 && span_compare(left.source.at->row, left.target.at->row) <= 0);
+        Span key = source_leads ? left.source.at->row : left.target.at->row;
+        cells_take_before(&left.held, key);
+        MergeRow row = {cells_take_row(&left.source, key), cells_take_row(&left.target, key),
+                        cells_take_row(&left.held, key), left.has_held};
+        if (!plan_row(worker, slice, &row, key, deferrals, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean write_plan(Worker *worker, Slice *slice, GError **error)
+{
+    Job *job = worker->job;
+    gboolean writes = FALSE;
+    for (gsize i = 0; i < worker->plan.len && !writes; i++)
+        writes = action_writes(&worker->plan.at[i]);
+    if (!writes || job->settings->dry_run)
+        return TRUE;
+
+    if (job->has_ledger) {
+        state_begin(job->state);
+        ledger_write_ahead(job->state, &worker->plan);
+        if (!state_commit(job->state, error))
+            return FALSE;
+    }
+    job->has_written = TRUE;
+    return slice->refill != NULL ? refill_and_write(slice->refill, worker, error)
+                                 : worker_write(worker, worker->plan.at, worker->plan.len, error);
+}
+
+/* Returns whether any cell is now known to be on the target. */
+static gboolean count_outcomes(Worker *worker)
+{
+    static const Counter counters[] = {
+        [ACTION_EQUAL] = COUNT_EQUAL,     [ACTION_PUT] = COUNT_WRITTEN,     [ACTION_CHECKED_PUT] = COUNT_CHECKED,
+        [ACTION_DELETE] = COUNT_DELETED,  [ACTION_REPORT] = COUNT_REPORTED, [ACTION_ALLOW] = COUNT_ALLOWED,
+        [ACTION_STALE] = COUNT_STALE,     [ACTION_NOTE] = COUNTERS,
+    };
+    gint64 counts[COUNTERS + 1] = {0};
+    for (gsize i = 0; i < worker->plan.len; i++) {
+        const Action *action = &worker->plan.at[i];
+        if (!action->failed)
+            counts[counters[action->kind]]++;
+        else if (action->reason != REASON_NONE)
+            counts[COUNT_REPORTED]++;
+        else
+            worker_merge_again(worker, action->cell->row);
+    }
+    counts[COUNT_WRITTEN] += counts[COUNT_CHECKED];
+    /* A job that follows meets the same conflicts again, and counts them from the state instead. */
+    if (worker->job->gauges.caught_up == 0)
+        worker->job->gauges.conflicts += counts[COUNT_REPORTED];
+    for (Counter counter = 0; counter < COUNTERS; counter++)
+        job_count(worker->job, counter, counts[counter]);
+    return counts[COUNT_WRITTEN] + counts[COUNT_EQUAL] > 0;
+}
+
+static gboolean record(Worker *worker, const Slice *slice, const GArray *deferrals, GError **error)
+{
+    Job *job = worker->job;
+    State *state = job->state;
+    gboolean delivered = count_outcomes(worker);
+    g_auto(Plan) collisions = {0};
+    for (gsize i = 0; i < slice->collided.len; i++)
+        plan_add(&collisions, ACTION_REPORT, &slice->collided.at[i], LEDGER_NONE)->reason = REASON_RENAME_COLLISION;
+    job_count(job, COUNT_REPORTED, (gint64)collisions.len);
+
+    state_begin(state);
+    if (slice->range != NULL)
+        findings_clear_range(state, slice->range);
+    else if (slice->key_count > 0)
+        findings_clear_rows(state, slice->keys, slice->key_count);
+    findings_add(state, &worker->plan);
+    findings_add(state, &collisions);
+    for (guint i = 0; i < deferrals->len; i++) {
+        const Deferral *deferral = &g_array_index(deferrals, Deferral, i);
+        queue_add(state, worker->pass->settings.deferred, deferral->row, deferral->deletes);
+    }
+    if (job->has_ledger && !job->settings->dry_run) {
+        ledger_confirm(state, &worker->plan);
+        if (delivered && !state_get_int(state, KEY_DELIVERED))
+            state_set_int(state, KEY_DELIVERED, TRUE);
+    }
+    return state_commit(state, error);
+}
+
+gboolean worker_merge_slice(Worker *worker, Slice *slice, GError **error)
+{
+    g_autoptr(GArray) deferrals = g_array_new(FALSE, FALSE, sizeof(Deferral));
+    gboolean written = worker_look_up(worker, &slice->cells, error) && plan_slice(worker, slice, deferrals, error) &&
+                       write_plan(worker, slice, error);
+    throttle_settle(worker->job->throttle, &worker->ticket);
+    return written && record(worker, slice, deferrals, error);
+}

@@ -1,0 +1,38 @@
+/* The passes that the commands are made of, with their bookkeeping in the state. */
+#pragma once
+
+#include "engine/pipeline/pass.h"
+
+/* Why a full pass runs. An unfinished one is resumed only for the same purpose. */
+#define PURPOSE_COPY "copy"
+#define PURPOSE_SWEEP "sweep"
+#define PURPOSE_BACKGROUND "background sweep"
+#define PURPOSE_CUTOVER "cutover" /* never resumed: it must see the tables as they are now */
+
+/* For a full pass in slices: begin, pass_run() until it is finished, end. */
+Pass *full_pass_begin(Job *job, const char *purpose, GError **error);
+gboolean full_pass_end(Job *job, GError **error);
+gboolean full_pass_run(Job *job, const char *purpose, GError **error);
+
+/* Merges the rows of QUEUE_NAMED_ROWS, and empties it. */
+gboolean named_rows_run(Job *job, GError **error);
+
+typedef struct {
+    Job *job;
+    SeenCells seen;
+    /* Of the last catch-up. */
+    gint64 rows_changed, duration, scan_time;
+} Follower;
+
+void follower_init(Follower *follower, Job *job);
+void follower_clear(Follower *follower);
+gboolean follower_catch_up(Follower *follower, GError **error);
+
+/* Cuts and cleans the ledger's untidy parts until the deadline (monotonic). No pass may be running. */
+gboolean tidy_ledger(Job *job, gint64 deadline, GError **error);
+
+/* One named value of the state, in a transaction of its own. */
+gboolean job_load(Job *job, const char *key, gint64 *out_value, GError **error);
+gboolean job_store(Job *job, const char *key, gint64 value, GError **error);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Follower, follower_clear)

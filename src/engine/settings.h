@@ -1,0 +1,56 @@
+/* What the user asks of a job. Durations are in microseconds. */
+#pragma once
+
+#include "backend/address.h"
+#include "engine/merge/merge.h"
+#include "engine/throttle/rate.h"
+
+#define MOST_WORKERS 256
+
+typedef enum {
+    JOB_COPY,
+    JOB_SYNC,
+    JOB_VERIFY,
+    JOB_CUTOVER,
+} JobKind;
+
+typedef struct {
+    gboolean once, sweep;
+    gint64 overlap, sweep_every;
+    char *rows_from;
+} FollowSettings;
+
+typedef struct {
+    char *freeze_command, *switch_command, *unfreeze_command;
+    gint64 max_freeze, quiet_for;
+    char *accept;
+} CutoverSettings;
+
+typedef struct {
+    gboolean off;
+    gint64 info_port;
+    char *status_url;
+    Timetable *max_rate;
+} ThrottleSettings;
+
+typedef struct {
+    JobKind kind;
+    Address *source, *target;
+    Selection *selection;
+    char *since_age, *until_age; /* as typed, where a bound is an age, which the job's first run fixes */
+
+    Policy policy;
+    gboolean one_way, check_put, dry_run, allow_empty_source;
+    guint accepted_losses; /* REASON_BITs */
+    gint64 max_delete;     /* below 0: by the job's size */
+    gint64 clock_skew, recheck_after;
+    GPtrArray *family_options; /* "[FAMILY:]KEY=VALUE" */
+
+    char *state, *report;
+    gboolean restart, forget, no_ledger;
+    gint64 memory, readers, writers, timeout, retry_for;
+
+    ThrottleSettings throttle;
+    FollowSettings follow;
+    CutoverSettings cutover;
+} JobSettings;

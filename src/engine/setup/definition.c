@@ -1,0 +1,222 @@
+/* The target's definition: made from the source's for a missing table, and only checked for an existing one. */
+#include "core/units.h"
+#include "engine/setup/setup.h"
+
+#define BOOLEAN "TRUE FALSE"
+
+/* A setting without values takes a number. */
+static const struct {
+    const char *name, *values;
+} family_settings[] = {
+    {"BLOCKCACHE", BOOLEAN},
+    {"BLOCKSIZE", NULL},
+    {"BLOOMFILTER", "NONE ROW ROWCOL ROWPREFIX_FIXED_LENGTH"},
+    {"CACHE_BLOOMS_ON_WRITE", BOOLEAN},
+    {"CACHE_DATA_ON_WRITE", BOOLEAN},
+    {"CACHE_INDEX_ON_WRITE", BOOLEAN},
+    {"COMPRESSION", "NONE GZ SNAPPY LZ4 ZSTD LZO BZIP2 BROTLI"},
+    {"COMPRESSION_COMPACT", "NONE GZ SNAPPY LZ4 ZSTD LZO BZIP2 BROTLI"},
+    {"DATA_BLOCK_ENCODING", "NONE PREFIX DIFF FAST_DIFF ROW_INDEX_V1"},
+    {"DFS_REPLICATION", NULL},
+    {"EVICT_BLOCKS_ON_CLOSE", BOOLEAN},
+    {"IN_MEMORY", BOOLEAN},
+    {"IN_MEMORY_COMPACTION", "NONE BASIC EAGER ADAPTIVE"},
+    {"IS_MOB", BOOLEAN},
+    {"KEEP_DELETED_CELLS", "TRUE FALSE TTL"},
+    {"MIN_VERSIONS", NULL},
+    {"MOB_THRESHOLD", NULL},
+    {"NEW_VERSION_BEHAVIOR", BOOLEAN},
+    {"PREFETCH_BLOCKS_ON_OPEN", BOOLEAN},
+    {"REPLICATION_SCOPE", NULL},
+    {"STORAGE_POLICY", "NONE HOT WARM COLD ONE_SSD ALL_SSD LAZY_PERSIST"},
+    {"TTL", NULL},
+    {"VERSIONS", NULL},
+};
+
+/* The value as HBase stores it. */
+static char *check_setting(const char *name, const char *value, GError **error)
+{
+    const char *names[G_N_ELEMENTS(family_settings) + 1] = {NULL};
+    for (gsize i = 0; i < G_N_ELEMENTS(family_settings); i++) {
+        const char *values = family_settings[i].values;
+        names[i] = family_settings[i].name;
+        if (!g_str_equal(names[i], name))
+            continue;
+        g_auto(GStrv) allowed = g_strsplit(values != NULL ? values : "", " ", -1);
+        if (g_str_equal(name, "TTL") && g_str_equal(value, "FOREVER"))
+            return g_strdup_printf("%d", G_MAXINT32);
+        if (values == NULL ? g_ascii_string_to_signed(value, 10, 0, G_MAXINT32, NULL, NULL)
+                           : g_strv_contains((const char *const *)allowed, value))
+            return g_strcmp0(values, BOOLEAN) == 0 ? g_ascii_strdown(value, -1) : g_strdup(value);
+        ferry_set_error(error, FERRY_ERROR_USAGE, "--family-option: %s cannot be '%s'; it takes %s%s", name, value,
+                        values != NULL ? "one of " : "a number", values != NULL ? values : "");
+        return NULL;
+    }
+    const char *nearest = text_nearest(name, names);
+    g_autofree char *all = g_strjoinv(", ", (char **)names);
+    ferry_set_error(error, FERRY_ERROR_USAGE, "--family-option: there is no setting '%s'; %s %s%s", name,
+                    nearest != NULL ? "did you mean" : "choose from", nearest != NULL ? nearest : all,
+                    nearest != NULL ? "?" : "");
+    return NULL;
+}
+
+static gboolean apply_family_option(Schema *schema, const char *option, GError **error)
+{
+    g_auto(GStrv) sides = g_strsplit(option, "=", 2);
+    if (g_strv_length(sides) != 2)
+        return fail(error, FERRY_ERROR_USAGE, "--family-option: '%s' is not [FAMILY:]KEY=VALUE", option);
+    char *colon = strchr(sides[0], ':');
+    g_autofree char *name = g_ascii_strup(g_strstrip(colon != NULL ? colon + 1 : sides[0]), -1);
+    g_autofree char *typed = g_ascii_strup(g_strstrip(sides[1]), -1);
+    g_autofree char *value = check_setting(name, typed, error);
+    if (value == NULL)
+        return FALSE;
+
+    const Family *only = NULL;
+    if (colon != NULL) {
+        *colon = '\0';
+        only = schema_find_family(schema, span_of_text(sides[0]));
+        if (only == NULL)
+            return fail(error, FERRY_ERROR_USAGE, "--family-option: the target gets no family '%s'", sides[0]);
+    }
+    for (guint i = 0; i < schema->families->len; i++) {
+        if (only == NULL || only == schema->families->pdata[i])
+            family_set(schema->families->pdata[i], name, value);
+    }
+    return TRUE;
+}
+
+/* A class that the target lacks would keep its regions from opening, or bring a server down. */
+static gboolean belongs_to_cluster(const char *key, const char *value)
+{
+    static const char *const local[] = {"READONLY",           "IS_META",           "REGION_REPLICATION",
+                                        "hbase.rsgroup.name", TABLE_ID_ATTRIBUTE, "hbase.store.file-tracker.impl",
+                                        NULL};
+    return g_strv_contains(local, key) || g_ascii_strncasecmp(key, "coprocessor$", strlen("coprocessor$")) == 0 ||
+           (g_str_has_suffix(key, "_POLICY") && !g_str_has_prefix(value, "org.apache.hadoop.hbase."));
+}
+
+static void copy_table_attributes(const Job *job, Schema *definition)
+{
+    GHashTableIter entries;
+    gpointer key, value;
+    gboolean phoenix = FALSE;
+    for (g_hash_table_iter_init(&entries, job->source_schema->attributes); g_hash_table_iter_next(&entries, &key, &value);) {
+        gboolean is_phoenix = strstr(value, "org.apache.phoenix") != NULL;
+        phoenix |= is_phoenix;
+        if (!belongs_to_cluster(key, value))
+            g_hash_table_insert(definition->attributes, g_strdup(key), g_strdup(value));
+        else if (job->target_absent && !is_phoenix && g_str_has_prefix(key, "coprocessor"))
+            g_warning("the new table does not get the source's coprocessor %s", (const char *)value);
+    }
+    if (phoenix && job->settings->kind != JOB_VERIFY)
+        g_warning("the source has Phoenix coprocessors. Its cells travel unchanged, but Phoenix's metadata does not: "
+                  "create the table in Phoenix on the target, and rebuild its indexes afterwards");
+    g_hash_table_insert(definition->attributes, g_strdup(TABLE_ID_ATTRIBUTE), g_uuid_string_random());
+}
+
+Schema *define_target(const Job *job, GError **error)
+{
+    g_autoptr(Schema) definition = selection_target_schema(job->selection, job->source_schema);
+    const GPtrArray *options = job->settings->family_options;
+    /* This key is wrapped in the source cluster's own. Without it the target makes a new one. */
+    for (guint i = 0; i < definition->families->len; i++)
+        g_hash_table_remove(((Family *)definition->families->pdata[i])->attributes, "ENCRYPTION_KEY");
+    for (guint i = 0; i < options->len; i++) {
+        if (!apply_family_option(definition, options->pdata[i], error))
+            return NULL;
+    }
+    if (options->len > 0 && !job->target_absent)
+        g_warning("--family-option has no effect: the target exists, and is never altered");
+    copy_table_attributes(job, definition);
+    return g_steal_pointer(&definition);
+}
+
+static void compare_retention(const Job *job, const char *name, const Retention *source, const Retention *target)
+{
+    const char *effect = job->settings->kind == JOB_VERIFY ? "differences that this explains are allowed"
+                                                           : "what the target cannot keep is not copied";
+    gboolean both_ways = job->settings->kind == JOB_VERIFY;
+    if (target->versions < MIN(source->versions, job->selection->versions) || (both_ways && target->versions > source->versions))
+        g_warning("family '%s' has VERSIONS %" G_GINT64_FORMAT " on the source and %" G_GINT64_FORMAT
+                  " on the target; %s",
+                  name, source->versions, target->versions, effect);
+    gboolean shorter = target->ttl_ms > 0 && (source->ttl_ms == 0 || target->ttl_ms < source->ttl_ms);
+    if (shorter || (both_ways && target->ttl_ms != source->ttl_ms))
+        g_warning("family '%s' has a %s TTL on the target than on the source; %s", name, shorter ? "shorter" : "longer",
+                  effect);
+}
+
+gboolean check_target_definition(const Job *job, const Schema *definition, GError **error)
+{
+    g_autoptr(Schema) origins = selection_target_schema(job->selection, job->source_schema);
+    for (guint i = 0; i < origins->families->len; i++) {
+        const Family *origin = origins->families->pdata[i];
+        g_autofree char *name = span_escape(span_of_bytes(origin->name));
+        const Family *found = schema_find_family(job->target_absent ? definition : job->target_schema, span_of_bytes(origin->name));
+        if (found == NULL)
+            return fail(error, FERRY_ERROR_REFUSED,
+                        "the target has no family '%s', and an existing table is never altered; add the family, "
+                        "map it with --rename, or leave it out with --columns",
+                        name);
+        if (job->selection->raw && (origin->retention.by_write_order || found->retention.by_write_order))
+            return fail(error, FERRY_ERROR_REFUSED,
+                        "family '%s' has NEW_VERSION_BEHAVIOR, where a replayed marker can hide a newer cell; "
+                        "copy it without --raw",
+                        name);
+        compare_retention(job, name, &origin->retention, &found->retention);
+    }
+    return TRUE;
+}
+
+static GPtrArray *choose_split_keys(const Job *job)
+{
+    GPtrArray *keys = g_ptr_array_new();
+    for (guint i = 0; i < job->source_regions->len; i++) {
+        const KeyRange *range = &g_array_index(job->source_regions, Region, i).range;
+        Span key = key_range_start(range);
+        gboolean repeated = keys->len > 0 && g_bytes_equal(keys->pdata[keys->len - 1], range->start);
+        if (key.len > 0 && !repeated && key_range_contains(&job->selection->rows, key))
+            g_ptr_array_add(keys, range->start);
+    }
+    return keys;
+}
+
+static void warn_of_lost_settings(const Family *wanted, const Family *made)
+{
+    GHashTableIter entries;
+    gpointer key, value;
+    g_autofree char *name = span_escape(span_of_bytes(wanted->name));
+    for (g_hash_table_iter_init(&entries, wanted->attributes); g_hash_table_iter_next(&entries, &key, &value);) {
+        const char *found = made != NULL ? g_hash_table_lookup(made->attributes, key) : NULL;
+        gboolean is_default = g_strv_contains((const char *[]){"", "false", "NONE", NULL}, value);
+        if (found != NULL ? g_ascii_strcasecmp(found, value) != 0 : !is_default)
+            g_warning("the gateway could not give family '%s' the setting %s=%s", name, (const char *)key, (const char *)value);
+    }
+}
+
+gboolean create_target(Job *job, const Schema *definition, GError **error)
+{
+    g_autoptr(GPtrArray) split_keys = choose_split_keys(job);
+    if (!table_create(job->target, definition, split_keys, error)) {
+        g_prefix_error(error, "cannot create the ");
+        return FALSE;
+    }
+    if (!table_describe(job->target, &job->target_schema, error))
+        return FALSE;
+    if (job->target_schema == NULL)
+        return fail(error, FERRY_ERROR_FAILED, "the target is still missing after it was created");
+    g_autoptr(GArray) regions = table_list_regions(job->target, error);
+    if (regions == NULL)
+        return FALSE;
+
+    job->target_absent = FALSE;
+    g_message("created %s with %u region%s", job->settings->target->text, regions->len, regions->len == 1 ? "" : "s");
+    if (regions->len <= split_keys->len)
+        g_warning("this kind of gateway cannot pass split points on; a table that is split beforehand fills faster");
+    for (guint i = 0; i < definition->families->len; i++) {
+        const Family *wanted = definition->families->pdata[i];
+        warn_of_lost_settings(wanted, schema_find_family(job->target_schema, span_of_bytes(wanted->name)));
+    }
+    return TRUE;
+}

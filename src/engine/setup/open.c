@@ -1,0 +1,208 @@
+/* Everything that is settled before the first write. */
+#include "engine/report.h"
+#include "engine/setup/setup.h"
+
+static void identity_clear(Identity *identity)
+{
+    g_free(identity->source);
+    g_free(identity->target);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Identity, identity_clear)
+
+typedef struct {
+    const char *role;
+    const Address *address;
+    TableSettings settings;
+    Table *table;
+    Schema *schema;
+    GArray *regions;
+    char *cluster_id;
+    GError *error;
+} Side;
+
+static void side_clear(Side *side)
+{
+    g_clear_pointer(&side->regions, g_array_unref);
+    g_free(side->cluster_id);
+    g_clear_error(&side->error);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Side, side_clear)
+
+static gpointer survey_side(gpointer data)
+{
+    Side *side = data;
+    side->table = table_open(side->role, side->address, &side->settings, &side->error);
+    if (side->table != NULL)
+        side->cluster_id = table_cluster_id(side->table, &side->error);
+    if (side->cluster_id != NULL && table_describe(side->table, &side->schema, &side->error) && side->schema != NULL)
+        side->regions = table_list_regions(side->table, &side->error);
+    return NULL;
+}
+
+static char *identify(const Side *side)
+{
+    return *side->cluster_id != '\0' ? g_strdup_printf("%s of cluster %s", side->address->table, side->cluster_id)
+                                     : g_strdup(side->address->text);
+}
+
+/* A cluster cloned from disk keeps its id, and an old one tells none, so the servers decide. */
+static gboolean are_one_table(const Side *source, const Side *target)
+{
+    if (target->regions == NULL || !g_str_equal(source->address->table, target->address->table) ||
+        (*source->cluster_id != '\0' && *target->cluster_id != '\0' &&
+         !g_str_equal(source->cluster_id, target->cluster_id)))
+        return FALSE;
+    g_autoptr(GHashTable) servers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    const GArray *lists[] = {source->regions, target->regions};
+    for (gsize side = 0; side < G_N_ELEMENTS(lists); side++) {
+        for (guint i = 0; i < lists[side]->len; i++) {
+            const Region *region = &g_array_index(lists[side], Region, i);
+            g_autofree char *server = g_strdup_printf("%s,%u,%" G_GINT64_FORMAT, region->host, region->port, region->start_code);
+            if (side == 0)
+                g_hash_table_add(servers, g_steal_pointer(&server));
+            else if (g_hash_table_contains(servers, server))
+                return TRUE;
+        }
+    }
+    return source->regions->len == 0 || target->regions->len == 0;
+}
+
+static gboolean survey(Job *job, Side *source, Side *target, GError **error)
+{
+    GThread *other = g_thread_new("survey", survey_side, target);
+    survey_side(source);
+    g_thread_join(other);
+    job->source = source->table;
+    job->target = target->table;
+    job->source_schema = source->schema;
+    job->target_schema = target->schema;
+    if (source->error != NULL || target->error != NULL) {
+        g_propagate_error(error, g_error_copy(source->error != NULL ? source->error : target->error));
+        return FALSE;
+    }
+
+    const Side *missing = source->schema == NULL ? source : target;
+    if (missing->schema == NULL && (missing == source || job->settings->kind == JOB_VERIFY))
+        return fail(error, FERRY_ERROR_REFUSED, "the %s table %s does not exist; check its name and namespace",
+                    missing->role, missing->address->text);
+    if (are_one_table(source, target))
+        return fail(error, FERRY_ERROR_REFUSED, "%s and %s are the same table; name another table or cluster as the target",
+                    source->address->text, target->address->text);
+    job->source_regions = g_array_ref(source->regions);
+    job->target_absent = target->schema == NULL;
+    return TRUE;
+}
+
+static void clear_column(gpointer data)
+{
+    g_bytes_unref(((Column *)data)->family);
+}
+
+/* `keep` reads every family, since a row of the target's own may show in any. */
+static Query target_query(Job *job, const Schema *definition)
+{
+    const Selection *selection = job->selection;
+    Query query = QUERY_ALL;
+    job->target_columns = g_array_new(FALSE, TRUE, sizeof(Column));
+    g_array_set_clear_func(job->target_columns, clear_column);
+    for (guint i = 0; job->settings->policy != POLICY_KEEP && i < definition->families->len; i++) {
+        Column column = {g_bytes_ref(((Family *)definition->families->pdata[i])->name), NULL};
+        g_array_append_val(job->target_columns, column);
+    }
+    query.columns = job->target_columns;
+    query.raw = job->settings->policy != POLICY_COMPARE;
+    if (query.raw)
+        return query;
+
+    query.since = selection->since;
+    query.until = selection->until;
+    if (selection->renames->len == 0 && selection->columns->len > 0)
+        query.columns = selection->columns;
+    if (!job->settings->one_way) {
+        query.filter = selection->filter;
+        query.versions = selection->versions;
+    }
+    return query;
+}
+
+static void set_up_pagers(Job *job, const Schema *definition)
+{
+    const Selection *selection = job->selection;
+    Query selected = {.columns = selection->columns,
+                      .since = selection->since,
+                      .until = selection->until,
+                      /* A raw read that reaches its version limit skips the column's markers too. */
+                      .versions = selection->raw ? G_MAXINT32 : selection->versions,
+                      .filter = selection->filter,
+                      .raw = selection->raw};
+    Query held = QUERY_ALL;
+    held.raw = TRUE;
+    job->selected = (Pager){.table = job->source, .query = selected};
+    job->held = (Pager){.table = job->source, .query = held};
+    job->found = (Pager){.table = job->target, .query = target_query(job, definition)};
+    job_size_pages(job);
+}
+
+/* Only the server can parse a filter. */
+static gboolean check_filter(Job *job, GError **error)
+{
+    if (job->selection->filter == NULL)
+        return TRUE;
+    g_auto(KeyRange) range = key_range_of_row((Span){(const guint8 *)"", 1});
+    g_autoptr(GError) failure = NULL;
+    for (g_auto(Attempt) attempt = {.table = job->source, .hands_back_rejection = TRUE}; attempt_next(&attempt, &failure);) {
+        g_autoptr(Batch) batch = batch_new();
+        Page page = {.rows = 1, .bytes = 1};
+        if (attempt.backend->scan(attempt.connection, &job->selected.query, &range, &page, batch, &attempt.error))
+            return TRUE;
+        /* The parser's complaints come as I/O errors that claim to be worth a retry. */
+        if (!attempt.connection->broken && attempt.backoff.failures > 0)
+            attempt.error->code = FERRY_ERROR_REJECTED;
+    }
+    return fail(error, FERRY_ERROR_USAGE,
+                "--filter: %s. A filter looks like \"PrefixFilter('abc') AND ValueFilter(=, 'binary:x')\"",
+                failure->message);
+}
+
+static gboolean start_throttle(Job *job, guint families_written, GArray *known_regions, GError **error)
+{
+    g_autoptr(GArray) regions = NULL;
+    if (known_regions != NULL)
+        regions = g_array_ref(known_regions);
+    else
+        regions = job->target_absent ? regions_new() : table_list_regions(job->target, error);
+    if (regions == NULL)
+        return FALSE;
+    job->throttle = throttle_new(&job->settings->throttle, job_keeps_state(job) ? job->target : NULL, job->target_schema, families_written, regions);
+    return TRUE;
+}
+
+gboolean job_open(Job *job, GError **error)
+{
+    const JobSettings *settings = job->settings;
+    TableSettings limits = {.timeout = settings->timeout, .retry_for = settings->retry_for, .stop = job->stop};
+    g_auto(Side) source = {.role = "source", .address = settings->source, .settings = limits};
+    g_auto(Side) target = {.role = "target", .address = settings->target, .settings = limits};
+    if (!survey(job, &source, &target, error) || !selection_check(job->selection, job->source_schema, error))
+        return FALSE;
+
+    g_auto(Identity) identity = {identify(&source), identify(&target)};
+    g_autoptr(Schema) definition = define_target(job, error);
+    if (definition == NULL || !check_target_definition(job, definition, error) || !open_state(job, &identity, error) ||
+        !report_check_path(settings->report, job->state_path, error))
+        return FALSE;
+    set_up_pagers(job, definition);
+    if (!check_filter(job, error) || !bind_state(job, &identity, error))
+        return FALSE;
+
+    guint families_written = definition->families->len;
+    if (job->target_absent && settings->dry_run) {
+        g_message("%s does not exist; a real run creates it", settings->target->text);
+        job->target_schema = g_steal_pointer(&definition);
+    } else if (job->target_absent && (!create_target(job, definition, error) || !bind_table_id(job, error))) {
+        return FALSE;
+    }
+    return start_throttle(job, families_written, target.regions, error);
+}

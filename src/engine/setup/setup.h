@@ -1,0 +1,28 @@
+/* The steps of job_open(). Private to this folder. */
+#pragma once
+
+#include "engine/job.h"
+
+/* The table attribute that tells a table which hbferry created from a later one of the same name. */
+#define TABLE_ID_ATTRIBUTE "hbferry.id"
+
+/* What a job state is tied to. */
+typedef struct {
+    char *source, *target;
+} Identity;
+
+/* definition.c */
+
+/* The definition that a missing target gets. */
+Schema *define_target(const Job *job, GError **error);
+gboolean create_target(Job *job, const Schema *definition, GError **error);
+gboolean check_target_definition(const Job *job, const Schema *definition, GError **error);
+
+/* binding.c */
+
+/* Opens the state, and refuses one that belongs to another job. */
+gboolean open_state(Job *job, const Identity *identity, GError **error);
+
+/* Once the target is known to be there or not: starts a new job, or takes up the old one. */
+gboolean bind_state(Job *job, const Identity *identity, GError **error);
+gboolean bind_table_id(Job *job, GError **error);

@@ -1,0 +1,37 @@
+/* The named values of a job state. Names and numbers are part of its format. */
+#pragma once
+
+/* What the state is tied to. */
+#define KEY_SOURCE "source"
+#define KEY_TARGET "target"
+#define KEY_SELECTION "selection"
+#define KEY_TABLE_ID "table id"
+#define KEY_SINCE "since"
+#define KEY_UNTIL "until"
+#define KEY_RULES "rules" /* the Policy, doubled, plus 1 for --raw */
+
+/* As last typed, for `hbferry status`. */
+#define KEY_SOURCE_ADDRESS "source address"
+#define KEY_TARGET_ADDRESS "target address"
+
+#define KEY_OPEN_PASS "open pass" /* the purpose of the full pass that is under way, or "" */
+#define KEY_SHARE "share"         /* how much of it is finished, in SHARE_UNITS */
+#define SHARE_UNITS 1e15
+#define KEY_PASS_CELLS "pass cells"
+#define KEY_COPIED "copied"       /* a full pass has ended under these rules */
+#define KEY_CELLS "cells"         /* the size of the job at that time */
+#define KEY_LAST_SWEEP "last sweep"
+#define KEY_DELIVERED "delivered" /* the ledger knows of a cell on the target */
+
+#define KEY_MARK "mark" /* ms: every source write stamped before it has been merged */
+#define KEY_NEWEST_SEEN "newest seen"
+
+#define KEY_CUTOVER "cutover"
+
+typedef enum {
+    CUTOVER_NONE = 0,
+    CUTOVER_FROZEN = 1,
+    CUTOVER_SWITCHING = 2,
+    CUTOVER_SWITCHED = 3, /* a sweep is still due */
+    CUTOVER_DONE = 4,
+} CutoverStage;

@@ -1,0 +1,201 @@
+#include "engine/table.h"
+
+#include "core/units.h"
+
+#define FIRST_PAUSE (100 * G_TIME_SPAN_MILLISECOND)
+#define LONGEST_PAUSE (5 * G_TIME_SPAN_SECOND)
+#define COMPLAINT_INTERVAL (10 * G_TIME_SPAN_SECOND)
+
+enum {
+    /* A reply that makes no sense, or a refusal with no reason, rarely gets better. */
+    SENSELESS_TRIES = 5,
+    MOST_TIMEOUT_DOUBLINGS = 3,
+};
+
+static void name_table(const Table *table, GError **error)
+{
+    g_prefix_error(error, "%s %s: ", table->role, table->endpoint.address->text);
+}
+
+Table *table_open(const char *role, const Address *address, const TableSettings *settings, GError **error)
+{
+    const Backend *backend = backend_find(address->scheme, error);
+    if (backend == NULL)
+        return NULL;
+    Table *table = g_new0(Table, 1);
+    table->role = role;
+    table->endpoint =
+        (Endpoint){.backend = backend, .address = address, .timeout = settings->timeout, .stop = settings->stop};
+    table->retry_for = settings->retry_for;
+    table->idle = g_async_queue_new_full((GDestroyNotify)backend->disconnect);
+    if (backend->reach(&table->endpoint, error))
+        return table;
+    name_table(table, error);
+    table_close(table);
+    return NULL;
+}
+
+void table_close(Table *table)
+{
+    g_async_queue_unref(table->idle);
+    g_free(table);
+}
+
+Connection *table_borrow(Table *table, GError **error)
+{
+    Connection *connection = g_async_queue_try_pop(table->idle);
+    if (connection == NULL)
+        return table->endpoint.backend->connect(&table->endpoint, table->turn++, error);
+    connection->timeout = table->endpoint.timeout;
+    return connection;
+}
+
+void table_give_back(Table *table, Connection *connection)
+{
+    if (connection->broken)
+        table->endpoint.backend->disconnect(connection);
+    else
+        g_async_queue_push_front(table->idle, connection);
+}
+
+/* When one connection has died of idleness or a restart, so have the others. */
+static void drop_idle_connections(Table *table)
+{
+    for (Connection *idle; (idle = g_async_queue_try_pop(table->idle)) != NULL;)
+        table->endpoint.backend->disconnect(idle);
+}
+
+static gboolean may_retry(Backoff *backoff, const GError *failure)
+{
+    if (error_is(failure, FERRY_ERROR_GARBLED) || error_is(failure, FERRY_ERROR_REJECTED))
+        return ++backoff->senseless_failures < SENSELESS_TRIES;
+    return error_is(failure, FERRY_ERROR_TRANSIENT) || error_is(failure, FERRY_ERROR_TIMEOUT) ||
+           error_is(failure, FERRY_ERROR_BUSY);
+}
+
+static void complain(Table *table, const GError *failure, gint64 now)
+{
+    if (table->last_complaint == 0 || now - table->last_complaint > COMPLAINT_INTERVAL) {
+        table->last_complaint = now;
+        g_message("%s; trying again", failure->message);
+    }
+}
+
+gboolean table_back_off(Table *table, Backoff *backoff, GError *failure, GError **error)
+{
+    g_autoptr(GError) cause = failure;
+    gint64 now = g_get_monotonic_time();
+    if (backoff->failures++ == 0)
+        backoff->first_failure = now;
+    if (!check_not_stopped(table->endpoint.stop, error))
+        return FALSE;
+    name_table(table, &cause);
+    if (!may_retry(backoff, cause)) {
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return FALSE;
+    }
+
+    /* The first retry is free: most often the connection had only been idle for too long. */
+    gint64 left = backoff->first_failure + table->retry_for - now;
+    if (left <= 0 && backoff->failures > 1) {
+        g_autofree char *tried = format_duration(now - backoff->first_failure);
+        return fail(error, FERRY_ERROR_FAILED, "%s; gave up after %s (--retry-for)", cause->message, tried);
+    }
+    if (backoff->failures > 1 || !error_is(cause, FERRY_ERROR_TRANSIENT))
+        complain(table, cause, now);
+    if (error_is(cause, FERRY_ERROR_TRANSIENT))
+        drop_idle_connections(table);
+    table->retries++;
+    gint64 pause = error_is(cause, FERRY_ERROR_BUSY) ? MAX(backoff->pause, FIRST_PAUSE) : backoff->pause;
+    backoff->pause = CLAMP(pause * 2, FIRST_PAUSE, LONGEST_PAUSE);
+    pause = (gint64)((double)pause * g_random_double_range(0.75, 1.25));
+    return sleep_unless_stopped(table->endpoint.stop, MIN(pause, left), error);
+}
+
+void attempt_clear(Attempt *attempt)
+{
+    if (attempt->connection != NULL)
+        table_give_back(attempt->table, g_steal_pointer(&attempt->connection));
+    g_clear_error(&attempt->error);
+}
+
+gboolean attempt_next(Attempt *attempt, GError **error)
+{
+    Table *table = attempt->table;
+    attempt->backend = table->endpoint.backend;
+    do {
+        GError *failure = g_steal_pointer(&attempt->error);
+        attempt_clear(attempt);
+        attempt->timeouts += error_is(failure, FERRY_ERROR_TIMEOUT);
+        attempt->busy_answers += error_is(failure, FERRY_ERROR_BUSY);
+        if (attempt->hands_back_rejection && error_is(failure, FERRY_ERROR_REJECTED)) {
+            g_propagate_error(error, failure);
+            return FALSE;
+        }
+        if (failure != NULL ? !table_back_off(table, &attempt->backoff, failure, error)
+                            : !check_not_stopped(table->endpoint.stop, error))
+            return FALSE;
+        attempt->connection = table_borrow(table, &attempt->error);
+    } while (attempt->connection == NULL);
+
+    /* A scan that finds little can rightly be silent for long, and would never get through otherwise. */
+    if (attempt->timeouts > 0) {
+        gint64 left = attempt->backoff.first_failure + table->retry_for - g_get_monotonic_time();
+        gint64 longer = table->endpoint.timeout << MIN(attempt->timeouts, MOST_TIMEOUT_DOUBLINGS);
+        attempt->connection->timeout = MAX(MIN(longer, left), table->endpoint.timeout);
+    }
+    return TRUE;
+}
+
+char *table_cluster_id(Table *table, GError **error)
+{
+    char *id = NULL;
+    for (g_auto(Attempt) attempt = {.table = table}; attempt_next(&attempt, error);) {
+        if (attempt.backend->cluster_id(attempt.connection, &id, &attempt.error))
+            break;
+    }
+    return id;
+}
+
+gboolean table_describe(Table *table, Schema **out_schema, GError **error)
+{
+    for (g_auto(Attempt) attempt = {.table = table}; attempt_next(&attempt, error);) {
+        if (attempt.backend->describe(attempt.connection, out_schema, &attempt.error))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+GArray *table_list_regions(Table *table, GError **error)
+{
+    for (g_auto(Attempt) attempt = {.table = table}; attempt_next(&attempt, error);) {
+        g_autoptr(GArray) regions = regions_new();
+        if (attempt.backend->list_regions(attempt.connection, regions, &attempt.error)) {
+            regions_sort(regions);
+            return g_steal_pointer(&regions);
+        }
+    }
+    return NULL;
+}
+
+gboolean table_create(Table *table, const Schema *schema, const GPtrArray *split_keys, GError **error)
+{
+    for (g_auto(Attempt) attempt = {.table = table}; attempt_next(&attempt, error);) {
+        g_autoptr(Schema) found = NULL;
+        if (attempt.backend->create(attempt.connection, schema, split_keys, &attempt.error))
+            return TRUE;
+        /* The reply may have been lost, or another job may have been quicker. */
+        if (table_describe(table, &found, NULL) && found != NULL)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+GBytes *table_last_key(Table *table, const KeyRange *range)
+{
+    GBytes *key = NULL;
+    g_auto(Attempt) attempt = {.table = table};
+    if (table->endpoint.backend->last_key != NULL && attempt_next(&attempt, NULL))
+        attempt.backend->last_key(attempt.connection, range, &key, NULL);
+    return key;
+}

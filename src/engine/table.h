@@ -1,0 +1,68 @@
+/* One side of a job: a back end behind a pool of connections, with retries. Safe for any number of threads. */
+#pragma once
+
+#include "backend/backend.h"
+
+typedef struct {
+    gint64 timeout, retry_for; /* microseconds */
+    GCancellable *stop;
+} TableSettings;
+
+typedef struct {
+    const char *role; /* "source" or "target" */
+    Endpoint endpoint;
+    gint64 retry_for;
+    _Atomic gint64 retries;
+    /* private */
+    GAsyncQueue *idle;
+    _Atomic guint turn;
+    _Atomic gint64 last_complaint;
+} Table;
+
+/* Borrows the address. */
+Table *table_open(const char *role, const Address *address, const TableSettings *settings, GError **error);
+void table_close(Table *table);
+
+Connection *table_borrow(Table *table, GError **error);
+void table_give_back(Table *table, Connection *connection);
+
+typedef struct {
+    gint64 first_failure, pause;
+    guint failures, senseless_failures;
+} Backoff;
+
+/* Decides on a failure, which it takes. Either waits and returns TRUE for another try, or sets `error`. */
+gboolean table_back_off(Table *table, Backoff *backoff, GError *failure, GError **error);
+
+/* The tries of one call:
+ *
+ *     for (g_auto(Attempt) attempt = {.table = table}; attempt_next(&attempt, error);) {
+ *         if (attempt.backend->put(attempt.connection, cells, count, &attempt.error))
+ *             return TRUE;
+ *     }
+ *     return FALSE;
+ */
+typedef struct {
+    Table *table;
+    gboolean hands_back_rejection; /* at once, for a caller that can narrow down the cause */
+    const Backend *backend;
+    Connection *connection;
+    GError *error;
+    Backoff backoff;
+    guint timeouts, busy_answers;
+} Attempt;
+
+gboolean attempt_next(Attempt *attempt, GError **error);
+void attempt_clear(Attempt *attempt);
+
+char *table_cluster_id(Table *table, GError **error);
+/* Gives NULL for a missing table. */
+gboolean table_describe(Table *table, Schema **out_schema, GError **error);
+/* In key order. */
+GArray *table_list_regions(Table *table, GError **error);
+gboolean table_create(Table *table, const Schema *schema, const GPtrArray *split_keys, GError **error);
+
+/* Best effort, in one try: NULL if the range is empty or the answer is not to be had. */
+GBytes *table_last_key(Table *table, const KeyRange *range);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attempt, attempt_clear)

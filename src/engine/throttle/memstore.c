@@ -1,0 +1,241 @@
+/* A local estimate of each memstore and of each region's store files, which figures correct. */
+#include "core/units.h"
+#include "engine/throttle/gauges.h"
+
+#include <math.h>
+
+/* What a memstore spends on a cell beyond cell_size(). */
+#define HEAP_PER_CELL 89
+
+/* A flush is taken to need this long to start and commit, besides its writing. */
+#define FLUSH_OVERHEAD_SECONDS 0.15
+#define FIRST_FLUSH_SPEED (100.0 * MIB)
+
+/* Until a server has told its limits, a region gets no more than the smallest that anyone would set. */
+#define UNSEEN_ALLOWANCE (4.0 * MIB)
+#define FIGURES_PATIENCE (2 * G_TIME_SPAN_SECOND)
+
+#define FRESH (10 * G_TIME_SPAN_SECOND)
+#define FORGOTTEN (2 * G_TIME_SPAN_MINUTE)
+#define LEAST_BATCH (64 * KIB)
+#define MOST_CAUTION 16
+#define LONG_COMPACTION_QUEUE 16
+
+double heap_of(Load load)
+{
+    return (double)(load.bytes + load.cells * HEAP_PER_CELL);
+}
+
+void flow_settle(Flow *flow, double estimate, double written, gint64 now)
+{
+    gint64 second = now / G_TIME_SPAN_SECOND;
+    for (gint64 s = MAX(flow->second + 1, second - HISTORY_SECONDS + 1); s <= second; s++)
+        flow->settled_by[s % HISTORY_SECONDS] = flow->settled;
+    flow->second = second;
+    flow->recent[flow->writes % RECENT_WRITES].time = now;
+    flow->recent[flow->writes++ % RECENT_WRITES].settled_before = flow->settled;
+    flow->admitted += written - estimate;
+    flow->settled += written;
+}
+
+/* Never more than was really settled by then. */
+double flow_settled_at(const Flow *flow, gint64 time)
+{
+    double settled = flow->settled;
+    for (guint back = 1; back <= MIN(flow->writes, RECENT_WRITES); back++) {
+        if (flow->recent[(flow->writes - back) % RECENT_WRITES].time < time)
+            return settled;
+        settled = flow->recent[(flow->writes - back) % RECENT_WRITES].settled_before;
+    }
+    gint64 second = time / G_TIME_SPAN_SECOND;
+    if (flow->writes <= RECENT_WRITES || second < 0 || second <= flow->second - HISTORY_SECONDS)
+        return 0;
+    return flow->settled_by[second % HISTORY_SECONDS];
+}
+
+static double sent_since(const Flow *flow, gint64 time)
+{
+    return flow->admitted - flow_settled_at(flow, time);
+}
+
+static void bucket_advance(Bucket *bucket, gint64 now)
+{
+    if (bucket->level > bucket->trigger && bucket->ceiling > 0)
+        bucket->level = MAX(bucket->trigger, bucket->level - bucket->drain * (double)(now - bucket->updated) / G_TIME_SPAN_SECOND);
+    bucket->updated = now;
+}
+
+/* Half of the room above the trigger can be taken at once, and the other half in the time of one flush. */
+static void bucket_size(Bucket *bucket, double trigger, double limit, double flush_seconds)
+{
+    double half_room = MAX(limit - trigger, trigger / 50) / 2;
+    if (bucket->ceiling == 0)
+        bucket->level = MIN(bucket->level, half_room / 2) + trigger;
+    bucket->trigger = trigger;
+    bucket->ceiling = trigger + half_room;
+    bucket->drain = half_room / flush_seconds;
+}
+
+static gint64 bucket_delay(Bucket *bucket, double heap, gint64 now)
+{
+    bucket_advance(bucket, now);
+    /* A write that is larger than the room goes alone. */
+    double excess = bucket->level + MIN(heap, bucket->ceiling - bucket->trigger) - bucket->ceiling;
+    return bucket->ceiling > 0 && excess >= 1 ? (gint64)(excess / bucket->drain * G_TIME_SPAN_SECOND) + 1 : 0;
+}
+
+/* A figure is a range, and moves the estimate only as far as it must. */
+static void bucket_correct(Bucket *bucket, double least, double most, gint64 taken, gint64 now)
+{
+    bucket_advance(bucket, now);
+    /* Any flush since then may have emptied it. */
+    if (now - taken > G_TIME_SPAN_SECOND)
+        least = MIN(least, bucket->trigger);
+    bucket->level = MIN(MAX(bucket->level, least), most);
+}
+
+static double flush_seconds(const ServerGauge *server, double size)
+{
+    double speed = server->flush_speed > 0 ? server->flush_speed : FIRST_FLUSH_SPEED;
+    return (FLUSH_OVERHEAD_SECONDS + size / speed) * (1 + server->flush_queue / server->limits.flush_handlers) * server->caution;
+}
+
+void memstore_size_buckets(ServerGauge *server)
+{
+    const Limits *limits = &server->limits;
+    if (!server->has_limits)
+        return;
+    for (guint i = 0; i < server->regions->len; i++) {
+        RegionGauge *region = server->regions->pdata[i];
+        bucket_size(&region->memstore, limits->flush_size, limits->flush_size * limits->block_multiplier,
+                    flush_seconds(server, limits->flush_size));
+    }
+    double limit = limits->global_size > 0 ? limits->global_size : limits->heap * limits->global_share;
+    /* At the mark the server flushes its largest memstore. */
+    if (limit > 0)
+        bucket_size(&server->memstore, limit * MIN(limits->global_mark_share, 1), limit,
+                    flush_seconds(server, MIN(limits->flush_size, limit / 3)));
+}
+
+static double bound_total(const FileBound *bound, gint64 most_age, gint64 now)
+{
+    return bound->taken != 0 && now - bound->taken < most_age ? bound->total : INFINITY;
+}
+
+static double room_by_files(const RegionGauge *region, gint64 now)
+{
+    double total = bound_total(&region->own_files, FRESH, now);
+    if (isinf(total))
+        total = MIN(bound_total(&region->table_files, FORGOTTEN, now), bound_total(&region->server_files, FORGOTTEN, now));
+    if (isinf(total))
+        total = bound_total(&region->own_files, FORGOTTEN, now);
+    return total - region->flow.admitted;
+}
+
+Decision memstore_decide(RegionGauge *region, double heap, gint64 now)
+{
+    ServerGauge *server = region->server;
+    if (server->awaits_figures && region->flow.admitted >= UNSEEN_ALLOWANCE && now - server->first_demand < FIGURES_PATIENCE)
+        return (Decision){BRAKE_REGION_MEMSTORE, 5 * G_TIME_SPAN_MILLISECOND};
+    if (room_by_files(region, now) < MIN(heap, region->memstore.ceiling - region->memstore.trigger))
+        return (Decision){BRAKE_STORE_FILES, 20 * G_TIME_SPAN_MILLISECOND};
+    gint64 delay = bucket_delay(&region->memstore, heap, now);
+    if (delay > 0)
+        return (Decision){BRAKE_REGION_MEMSTORE, delay};
+    delay = bucket_delay(&server->memstore, heap, now);
+    return (Decision){delay > 0 ? BRAKE_SERVER_MEMSTORE : BRAKE_NONE, delay};
+}
+
+void memstore_add(RegionGauge *region, double heap, gint64 now)
+{
+    Bucket *buckets[] = {&region->memstore, &region->server->memstore};
+    for (gsize i = 0; i < G_N_ELEMENTS(buckets); i++) {
+        bucket_advance(buckets[i], now);
+        buckets[i]->level = MAX(buckets[i]->level + heap, 0);
+    }
+    region->most = MAX(region->most + heap, 0);
+}
+
+gsize memstore_batch_bytes(const RegionGauge *region)
+{
+    const Bucket *buckets[] = {&region->memstore, &region->server->memstore};
+    double bytes = region->server->awaits_figures ? UNSEEN_ALLOWANCE / 2 : G_MAXINT32;
+    for (gsize i = 0; i < G_N_ELEMENTS(buckets); i++) {
+        if (buckets[i]->ceiling > 0)
+            bytes = MIN(bytes, (buckets[i]->ceiling - buckets[i]->trigger) / 2);
+    }
+    return (gsize)MAX(bytes, LEAST_BATCH);
+}
+
+/* A store may flush while it has no more than the blocking number of files. After that its memstore only fills. */
+static FileBound bound_files(const RegionGauge *region, double files, double memstore, gint64 taken)
+{
+    const ServerGauge *server = region->server;
+    if (!server->has_limits || server->limits.blocking_files == 0)
+        return (FileBound){0};
+    /* Behind a long queue a compaction will be slow to come, so other writers are left a flush. */
+    double flushes = server->limits.blocking_files + 1 - files - (server->compaction_queue >= LONG_COMPACTION_QUEUE);
+    double room = MAX(flushes, 0) * server->limits.flush_size + region->memstore.ceiling - memstore;
+    return (FileBound){flow_settled_at(&region->flow, taken) + room, taken};
+}
+
+/* More blocking, whoever caused it, means that flushes take longer than was thought. */
+static void adjust_caution(ServerGauge *server, double blocked)
+{
+    if (blocked > server->last_blocked && server->last_blocked >= 0)
+        server->caution = MIN(server->caution * 1.5, MOST_CAUTION);
+    else
+        server->caution = MAX(server->caution * 0.99, 1);
+    server->last_blocked = blocked;
+}
+
+void memstore_observe_server(ServerGauge *server, const Figures *figures, gint64 now)
+{
+    if (figures->memstore_data >= 0) {
+        server->flush_queue = MAX(figures->flush_queue, 0);
+        server->compaction_queue = figures->compaction_queue;
+        /* Small flushes are all overhead, and tell nothing of the speed. */
+        if (figures->flush_bytes > 16 * MIB && figures->flush_ms > 0)
+            server->flush_speed = figures->flush_bytes * server->heap_per_data / figures->flush_ms * 1000;
+        adjust_caution(server, figures->blocked_requests + figures->blocked_ms);
+        memstore_size_buckets(server);
+
+        double heap = figures->memstore_heap >= 0 ? figures->memstore_heap : figures->memstore_data * server->heap_per_data;
+        gboolean knows_better = now - server->last_region_list < FRESH && server->last_region_list != 0;
+        if (!knows_better)
+            bucket_correct(&server->memstore, heap, heap + sent_since(&server->flow, figures->taken), figures->taken, now);
+    }
+    for (guint i = 0; i < server->regions->len; i++) {
+        RegionGauge *region = server->regions->pdata[i];
+        if (figures->most_files >= 0)
+            region->server_files = bound_files(region, figures->most_files, region->memstore.trigger, figures->taken);
+        if (figures->table_most_files >= 0)
+            region->table_files = bound_files(region, figures->table_most_files, region->memstore.trigger, figures->taken);
+    }
+}
+
+/* A figure of 1 MB stands for anything from a byte to 2 MB. */
+static double least_heap(const ServerGauge *server, const RegionFigure *figure)
+{
+    return figure->memstore > MIB ? figure->memstore * server->heap_per_data : 0;
+}
+
+void memstore_observe_region(RegionGauge *region, const RegionFigure *figure, double files, gint64 taken, gint64 now)
+{
+    double least = least_heap(region->server, figure), sent = sent_since(&region->flow, taken);
+    double most = figure->memstore > 0 ? (figure->memstore + MIB) * region->server->heap_per_data : 0;
+    region->most = region->own_files.taken != 0 ? MIN(MAX(region->most, least), most + sent) : most + sent;
+    bucket_correct(&region->memstore, least, region->most, taken, now);
+    region->own_files = bound_files(region, files, most, taken);
+}
+
+void memstore_sum_regions(ServerGauge *server, const Figures *figures, gint64 now)
+{
+    double least = figures->other_memstores * server->heap_per_data, most = least;
+    for (guint i = 0; i < figures->regions->len; i++)
+        least += least_heap(server, &g_array_index(figures->regions, RegionFigure, i));
+    for (guint i = 0; i < server->regions->len; i++)
+        most += ((const RegionGauge *)server->regions->pdata[i])->most;
+    bucket_correct(&server->memstore, least, MAX(least, most), figures->taken, now);
+    server->last_region_list = now;
+}

@@ -26,7 +26,11 @@ def show(title, table):
 
 def main():
     print("Starting two HBase clusters on loopback...", flush=True)
-    with shared_pair() as (old, new), tempfile.TemporaryDirectory() as home, Ferry(home) as ferry:
+    with (
+        shared_pair() as (old, new),
+        tempfile.TemporaryDirectory() as home,
+        Ferry(home, new.info_port) as ferry,
+    ):
         last_month, yesterday = now_ms() - 30 * DAY_MS, now_ms() - DAY_MS
         theirs = [c for n in range(1, CUSTOMERS + 1) for c in customer(n, f"old-{n}", "basic", yesterday)]
         own = customer(0, "only-on-target", "trial", last_month) + customer(2, "same-key", "gold", last_month)

@@ -41,8 +41,8 @@ def target():
 
 
 @pytest.fixture
-def ferry(tmp_path):
-    with Ferry(tmp_path) as runner:
+def ferry(tmp_path, target):
+    with Ferry(tmp_path, target.info_port) as runner:
         yield runner
 
 

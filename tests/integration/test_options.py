@@ -18,11 +18,6 @@ def table(source):
     return source.table().create().put(VERSIONS)
 
 
-def configure(ferry, text):
-    ferry.config_file.parent.mkdir(parents=True)
-    ferry.config_file.write_text(text)
-
-
 def test_help_lists_the_commands_and_each_has_its_own(ferry):
     overview = ferry.run("--help", json=False).stdout
     for command in ("copy", "sync", "verify", "cutover"):
@@ -40,7 +35,7 @@ def test_the_file_gives_defaults_and_names_clusters_and_flags_win(ferry, table, 
     sections = (
         f"[cluster {name}]\nurl={cluster.url('').rstrip('/')}\n" for name, cluster in clusters.items()
     )
-    configure(ferry, "[defaults]\nversions=1\n" + "".join(sections))
+    ferry.configure("versions=1\n" + "".join(sections))
     by_file, by_flag = target.table(), target.table()
     ferry.copy(f"old:{table.name}", f"new:{by_file.name}")
     ferry.copy(f"old:{table.name}", f"new:{by_flag.name}", "--versions=2")
@@ -49,8 +44,8 @@ def test_the_file_gives_defaults_and_names_clusters_and_flags_win(ferry, table, 
 
 
 def test_config_names_another_file(ferry, table, target):
-    configure(ferry, "[defaults]\nversions=1\n")
-    (ferry.home / "other.conf").write_text("[defaults]\nuntil=3\n")
+    ferry.configure("versions=1\n")
+    (ferry.home / "other.conf").write_text("[defaults]\nuntil=3\ninfo-port=0\n")
     copy = target.table()
     ferry.copy(table, copy, "--config", "other.conf")
     assert_cells(copy, VERSIONS[1:])
@@ -60,7 +55,7 @@ def test_the_sample_files_are_accepted(ferry, table, target):
     samples = sorted(ROOT.glob("conf/*.conf"))
     assert samples
     for sample in samples:
-        ferry.copy(table, target.table(), "--config", sample, "--dry-run")
+        ferry.copy(table, target.table(), "--config", sample, "--dry-run", "--info-port", 0)
 
 
 @pytest.mark.parametrize(
@@ -96,15 +91,15 @@ def test_a_wrong_flag_is_explained(ferry, table, target, mistake, advice):
 @pytest.mark.parametrize(
     ("text", "advice"),
     [
-        ("[defaults]\nmemroy=64MB\n", "memory"),
-        ("[defaults]\nreaders=many\n", "readers"),
+        ("memroy=64MB\n", "memory"),
+        ("readers=many\n", "readers"),
         ("[default]\nreaders=2\n", "defaults"),
         ("[cluster old]\nulr=thrift://localhost\n", "url"),
-        ("no section\n", "hbferry.conf"),
+        ("neither key nor section\n", "hbferry.conf"),
     ],
 )
 def test_a_wrong_file_is_explained(ferry, table, target, text, advice):
-    configure(ferry, text)
+    ferry.configure(text)
     message = ferry.copy(table, target.table(), expect=2).stderr
     assert advice in message and "hbferry.conf" in message
 
@@ -114,7 +109,7 @@ def test_a_mistyped_command_gets_a_suggestion(ferry):
 
 
 def test_a_mistyped_cluster_gets_a_suggestion(ferry, table, target):
-    configure(ferry, f"[cluster production]\nurl={target.url('').rstrip('/')}\n")
+    ferry.configure(f"[cluster production]\nurl={target.url('').rstrip('/')}\n")
     assert "production" in ferry.copy(table, "prodution:t", expect=2).stderr
 
 

@@ -97,9 +97,13 @@ class Run:
 
 
 class Ferry:
-    """Arguments may be tables, which stand for their addresses, or anything that str() spells."""
+    """Arguments may be tables, which stand for their addresses, or anything that str() spells.
 
-    def __init__(self, home):
+    `info_port` is where the throttle asks for the target's figures. It is always set, 0 for nowhere,
+    because HBase's usual port may be some other server's on this machine.
+    """
+
+    def __init__(self, home, info_port=0):
         self.home = Path(home)
         self.state_dir = self.home / "state/hbferry"
         self.config_file = self.home / "config/hbferry/hbferry.conf"
@@ -111,6 +115,13 @@ class Ferry:
             "G_SLICE": "always-malloc",
         }
         self._runs = []
+        self.config_file.parent.mkdir(parents=True, exist_ok=True)
+        self.config_file.write_text(f"[defaults]\ninfo-port={info_port}\n")
+
+    def configure(self, text):
+        """Adds to the configuration file, which so far ends in its [defaults] section."""
+        with self.config_file.open("a") as file:
+            file.write(text)
 
     def start(self, *args, json=True, wrapper=(), **streams):
         """Starts hbferry in the background, under the `wrapper` command if one is given."""

@@ -25,8 +25,8 @@ static gboolean parse_hosts(Address *address, const char *list, GError **error)
     for (char **host = hosts; *host != NULL; host++) {
         GSocketConnectable *parsed = **host != '\0' ? g_network_address_parse(*host, 0, NULL) : NULL;
         if (parsed == NULL)
-            return fail(error, FERRY_ERROR_USAGE, "'%s' is not HOST or HOST:PORT; an address looks like " EXAMPLE,
-                        *host);
+            return fail(error, FERRY_ERROR_USAGE,
+                        "'%s' is not HOST or HOST:PORT; an address looks like " EXAMPLE, *host);
         g_ptr_array_add(address->hosts, parsed);
     }
     return hosts[0] != NULL || fail(error, FERRY_ERROR_USAGE, "the address names no host, as in " EXAMPLE);
@@ -57,7 +57,8 @@ static gboolean parse(Address *address, const char *text, GError **error)
 {
     const char *separator = strstr(text, "://");
     if (strchr(text, '@') != NULL)
-        return fail(error, FERRY_ERROR_USAGE, "an address takes no user or password, which others could read there");
+        return fail(error, FERRY_ERROR_USAGE,
+                    "an address takes no user or password, which others could read there");
     if (separator == NULL)
         return fail(error, FERRY_ERROR_USAGE, "'%s' is not an address such as " EXAMPLE, text);
 
@@ -70,7 +71,8 @@ static gboolean parse(Address *address, const char *text, GError **error)
     address->text = g_strndup(text, (gsize)(query_at - text));
     address->parameters = g_uri_parse_params(query_at + (*query_at == '?'), -1, "&", G_URI_PARAMS_NONE, NULL);
     if (address->parameters == NULL)
-        return fail(error, FERRY_ERROR_USAGE, "what follows '?' in %s is not KEY=VALUE&KEY=VALUE", address->text);
+        return fail(error, FERRY_ERROR_USAGE, "what follows '?' in %s is not KEY=VALUE&KEY=VALUE",
+                    address->text);
     return parse_hosts(address, hosts, error) && parse_table(address, path + (*path == '/'), error);
 }
 
@@ -101,7 +103,8 @@ gboolean address_check_parameters(const Address *address, const char *const *kno
     for (const char **key = keys; *key != NULL; key++) {
         if (!g_strv_contains(known, *key)) {
             g_autofree char *all = g_strjoinv(", ", (char **)known);
-            return fail(error, FERRY_ERROR_USAGE, "the address has an unknown parameter '%s'; it takes %s", *key, all);
+            return fail(error, FERRY_ERROR_USAGE, "the address has an unknown parameter '%s'; it takes %s",
+                        *key, all);
         }
     }
     return TRUE;

@@ -16,7 +16,8 @@ const Backend *backend_find(const char *scheme, GError **error)
             return backends[i];
         g_string_append_printf(known, "%s%s://", i > 0 ? ", " : "", backends[i]->scheme);
     }
-    ferry_set_error(error, FERRY_ERROR_USAGE, "addresses starting %s:// are not supported; use %s", scheme, known->str);
+    ferry_set_error(error, FERRY_ERROR_USAGE, "addresses starting %s:// are not supported; use %s", scheme,
+                    known->str);
     return NULL;
 }
 

@@ -74,11 +74,12 @@ struct Backend {
     gboolean (*describe)(Connection *connection, Schema **out_schema, GError **error);
     gboolean (*list_regions)(Connection *connection, GArray *regions, GError **error);
     /* Creates the namespace too. `split_keys` holds GBytes. */
-    gboolean (*create)(Connection *connection, const Schema *schema, const GPtrArray *split_keys, GError **error);
+    gboolean (*create)(Connection *connection, const Schema *schema, const GPtrArray *split_keys,
+                       GError **error);
 
     /* Appends the first rows of a range that is not empty. Only an empty page means that there are none. */
-    gboolean (*scan)(Connection *connection, const Query *query, const KeyRange *range, Page *page, Batch *batch,
-                     GError **error);
+    gboolean (*scan)(Connection *connection, const Query *query, const KeyRange *range, Page *page,
+                     Batch *batch, GError **error);
     /* Appends the rows of `page->rows` ascending keys. */
     gboolean (*get)(Connection *connection, const Query *query, const Span *keys, Page *page, Batch *batch,
                     GError **error);

@@ -31,7 +31,11 @@ HttpClient *http_client_new(GCancellable *stop)
     static GOnce started = G_ONCE_INIT;
     g_once(&started, start_curl, NULL);
     HttpClient *client = g_new(HttpClient, 1);
-    *client = (HttpClient){curl_multi_init(), curl_easy_init(), curl_slist_append(NULL, "Accept: application/json"), stop, {.fd = -1}};
+    *client = (HttpClient){curl_multi_init(),
+                           curl_easy_init(),
+                           curl_slist_append(NULL, "Accept: application/json"),
+                           stop,
+                           {.fd = -1}};
     g_cancellable_make_pollfd(stop, &client->stopped);
     curl_easy_setopt(client->easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(client->easy, CURLOPT_PROXY, "");
@@ -55,7 +59,8 @@ static CURLcode perform(HttpClient *client)
     struct curl_waitfd stopped = {.fd = client->stopped.fd, .events = CURL_WAIT_POLLIN};
     int running = 1, queued;
     curl_multi_add_handle(client->multi, client->easy);
-    while (curl_multi_perform(client->multi, &running) == CURLM_OK && running > 0 && !g_cancellable_is_cancelled(client->stop))
+    while (curl_multi_perform(client->multi, &running) == CURLM_OK && running > 0 &&
+           !g_cancellable_is_cancelled(client->stop))
         curl_multi_poll(client->multi, &stopped, 1, 1000, NULL);
     const CURLMsg *done = curl_multi_info_read(client->multi, &queued);
     CURLcode result = done != NULL ? done->data.result : CURLE_ABORTED_BY_CALLBACK;

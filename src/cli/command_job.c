@@ -1,4 +1,5 @@
-/* The frame that `copy`, `sync`, `verify` and `cutover` share: open, run, report, and choose the exit status. */
+/* The frame that `copy`, `sync`, `verify` and `cutover` share: open, run, report, and choose the exit status.
+ */
 #include "cli/command.h"
 #include "cli/hooks.h"
 #include "cli/monitor.h"
@@ -91,7 +92,8 @@ int command_job(Invocation *invocation)
     g_autoptr(Job) job = job_new(&options->job);
     Outcome outcome = {.command = invocation->command->name};
     Monitor *monitor = monitor_start(job, !options->quiet);
-    gboolean opened = (options->metrics_listen == NULL || monitor_serve_metrics(monitor, options->metrics_listen, &error)) &&
+    gboolean opened = (options->metrics_listen == NULL ||
+                       monitor_serve_metrics(monitor, options->metrics_listen, &error)) &&
                       job_open(job, &error);
     if (opened) {
         if (job_keeps_state(job))

@@ -44,9 +44,10 @@ static json_t *read_stopped_job(const char *path, GError **error)
     gint64 mark = state_get_int(state, KEY_MARK);
     g_autoptr(json_t) snapshot = json_pack(
         "{sb ss so so sI}", "running", FALSE, "phase", stopped_phase(state), "share",
-        *open_pass != '\0' ? json_real((double)state_get_int(state, KEY_SHARE) / SHARE_UNITS) : json_null(), "lag_seconds",
-        state_get_int(state, KEY_COPIED) ? json_real((double)(now_ms() - mark) / 1000) : json_null(), "conflicts",
-        (json_int_t)findings_count(state).total);
+        *open_pass != '\0' ? json_real((double)state_get_int(state, KEY_SHARE) / SHARE_UNITS) : json_null(),
+        "lag_seconds",
+        state_get_int(state, KEY_COPIED) ? json_real((double)(now_ms() - mark) / 1000) : json_null(),
+        "conflicts", (json_int_t)findings_count(state).total);
     add_stored_text(snapshot, "source", state, KEY_SOURCE_ADDRESS);
     add_stored_text(snapshot, "target", state, KEY_TARGET_ADDRESS);
     add_stored_text(snapshot, "selection", state, KEY_SELECTION);
@@ -80,8 +81,8 @@ static GPtrArray *list_default_states(void)
     return paths;
 }
 
-/* The snapshots of the job that --state names, or of the jobs in the default folder with these `tables`, which
- * may be none. Their paths go to `paths`. */
+/* The snapshots of the job that --state names, or of the jobs in the default folder with these `tables`,
+ * which may be none. Their paths go to `paths`. */
 static json_t *find_jobs(const Invocation *invocation, char **tables, GPtrArray *paths, GError **error)
 {
     g_autoptr(json_t) jobs = json_array();
@@ -129,14 +130,16 @@ static gboolean show_status(Invocation *invocation, GError **error)
 {
     guint count = g_strv_length(invocation->arguments);
     if (count != 0 && count != 2)
-        return fail(error, FERRY_ERROR_USAGE, "'status' takes a source and a target, or --state FILE, or nothing for all jobs");
+        return fail(error, FERRY_ERROR_USAGE,
+                    "'status' takes a source and a target, or --state FILE, or nothing for all jobs");
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(json_t) jobs = find_jobs(invocation, count > 0 ? invocation->arguments : NULL, paths, error);
     if (jobs == NULL)
         return FALSE;
     g_autofree char *folder = job_default_state_folder();
     if (json_array_size(jobs) == 0)
-        return fail(error, FERRY_ERROR_USAGE, "there is no %sjob in %s; name a job's state with --state", count > 0 ? "such " : "", folder);
+        return fail(error, FERRY_ERROR_USAGE, "there is no %sjob in %s; name a job's state with --state",
+                    count > 0 ? "such " : "", folder);
     for (gsize i = 0; i < json_array_size(jobs); i++) {
         if (invocation->options.json)
             print_json(json_incref(json_array_get(jobs, i)));
@@ -175,13 +178,14 @@ static gboolean steer(Invocation *invocation, GError **error)
     char **tables = g_strv_length(words) >= 2 && strchr(words[0], ':') != NULL ? words : NULL;
     words += tables != NULL ? 2 : 0;
     if (words[0] == NULL)
-        return fail(error, FERRY_ERROR_USAGE, "'ctl' takes an action, such as pause; see 'hbferry ctl --help'");
+        return fail(error, FERRY_ERROR_USAGE,
+                    "'ctl' takes an action, such as pause; see 'hbferry ctl --help'");
     const Steering *steering = steering_find(words[0], error);
     if (steering == NULL)
         return FALSE;
     if (g_strv_length(words) != 1u + (steering->value != NULL))
-        return fail(error, FERRY_ERROR_USAGE, "write 'hbferry ctl %s%s%s'", steering->name, steering->value != NULL ? " " : "",
-                    steering->value != NULL ? steering->value : "");
+        return fail(error, FERRY_ERROR_USAGE, "write 'hbferry ctl %s%s%s'", steering->name,
+                    steering->value != NULL ? " " : "", steering->value != NULL ? steering->value : "");
 
     g_autofree char *path = find_running_job(invocation, tables, error);
     g_autoptr(json_t) job = NULL;

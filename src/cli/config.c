@@ -36,9 +36,11 @@ static gboolean check_group(const Config *config, const char *group, GError **er
     g_auto(GStrv) keys = g_key_file_get_keys(config->file, group, NULL, NULL);
     for (char **key = keys; *key != NULL; key++) {
         if (is_cluster && !g_strv_contains(cluster_keys, *key))
-            return fail_unknown("key", *key, text_nearest(*key, cluster_keys), "a cluster takes url, info-port and status-url", error);
+            return fail_unknown("key", *key, text_nearest(*key, cluster_keys),
+                                "a cluster takes url, info-port and status-url", error);
         if (!is_cluster && (option_find(*key) == NULL || g_str_equal(*key, "config")))
-            return fail_unknown("key", *key, g_str_equal(*key, "config") ? NULL : option_suggest(*key, FOR_ALL),
+            return fail_unknown("key", *key,
+                                g_str_equal(*key, "config") ? NULL : option_suggest(*key, FOR_ALL),
                                 "the keys are the long options, without their dashes", error);
         if (g_strv_contains((const char *const *)key + 1, *key))
             return fail(error, FERRY_ERROR_USAGE, "[%s] gives '%s' twice; keep one", group, *key);
@@ -61,7 +63,8 @@ static gboolean read_file(Config *config, GError **error)
     if (!g_utf8_validate_len(data, len, NULL))
         return fail(error, FERRY_ERROR_USAGE, "it is not UTF-8 text; save it as that");
     data[len] = '\0';
-    if (!g_key_file_load_from_data(config->file, skip_byte_order_mark(data), (gsize)-1, G_KEY_FILE_NONE, error))
+    if (!g_key_file_load_from_data(config->file, skip_byte_order_mark(data), (gsize)-1, G_KEY_FILE_NONE,
+                                   error))
         return FALSE;
 
     g_auto(GStrv) groups = g_key_file_get_groups(config->file, NULL);
@@ -76,7 +79,8 @@ Config *config_load(const char *path, GError **error)
 {
     g_autoptr(Config) config = g_new0(Config, 1);
     config->file = g_key_file_new();
-    config->path = path != NULL ? g_strdup(path) : g_build_filename(g_get_user_config_dir(), "hbferry", "hbferry.conf", NULL);
+    config->path = path != NULL ? g_strdup(path)
+                                : g_build_filename(g_get_user_config_dir(), "hbferry", "hbferry.conf", NULL);
     if ((path == NULL && !g_file_test(config->path, G_FILE_TEST_EXISTS)) || read_file(config, error))
         return g_steal_pointer(&config);
     g_prefix_error(error, "configuration %s: ", config->path);
@@ -101,16 +105,18 @@ static gboolean check_plain(const Option *option, const char *value, GError **er
     gboolean has_own_syntax = g_str_has_suffix(option->name, "-cmd") || g_str_equal(option->name, "filter");
     if (!has_own_syntax && (*value == '"' || *value == '\''))
         return fail(error, FERRY_ERROR_USAGE, "write the value without quotes");
-    return has_own_syntax || (strstr(value, " #") == NULL && strstr(value, "\t#") == NULL && strstr(value, " ;") == NULL) ||
+    return has_own_syntax ||
+           (strstr(value, " #") == NULL && strstr(value, "\t#") == NULL && strstr(value, " ;") == NULL) ||
            fail(error, FERRY_ERROR_USAGE, "put the comment on a line of its own");
 }
 
-gboolean config_apply(const Config *config, CommandSet command, const char *target, GHashTable *given, Options *options,
-                      GError **error)
+gboolean config_apply(const Config *config, CommandSet command, const char *target, GHashTable *given,
+                      Options *options, GError **error)
 {
     g_autofree char *cluster = cluster_group(target != NULL && strstr(target, "://") == NULL ? target : "");
     FOR_EACH_OPTION (option) {
-        const char *group = g_key_file_has_key(config->file, cluster, option->name, NULL) ? cluster : DEFAULTS;
+        const char *group =
+            g_key_file_has_key(config->file, cluster, option->name, NULL) ? cluster : DEFAULTS;
         g_autofree char *value = get_value(config, group, option->name);
         if (value == NULL || !(option->commands & command) || g_hash_table_contains(given, option->name))
             continue;
@@ -133,7 +139,8 @@ static gboolean fail_unknown_cluster(const Config *config, const char *name, GEr
     g_ptr_array_add(names, NULL);
     g_autofree char *advice = g_strdup_printf(
         "give an address such as thrift://host:9090/table, or add [cluster %s] to %s", name, config->path);
-    return fail_unknown("cluster", name, text_nearest(name, (const char *const *)names->pdata), advice, error);
+    return fail_unknown("cluster", name, text_nearest(name, (const char *const *)names->pdata), advice,
+                        error);
 }
 
 Address *config_resolve(const Config *config, const char *text, GError **error)

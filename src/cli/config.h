@@ -11,8 +11,8 @@ void config_free(Config *config);
 
 /* Applies the defaults that suit the command, and the settings of the cluster that `target` names, if any.
  * Options named in `given` are left as they are. */
-gboolean config_apply(const Config *config, CommandSet command, const char *target, GHashTable *given, Options *options,
-                      GError **error);
+gboolean config_apply(const Config *config, CommandSet command, const char *target, GHashTable *given,
+                      Options *options, GError **error);
 
 /* Parses an address, which may be NAME:TABLE. */
 Address *config_resolve(const Config *config, const char *text, GError **error);

@@ -27,7 +27,8 @@ static SocketPlace socket_place(const char *state_path)
     g_autofree char *name = g_path_get_basename(state_path);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, name, -1);
     int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return (SocketPlace){fd, g_strdup_printf("/proc/self/fd/%d/%s.sock", fd, strlen(name) <= LONGEST_SOCKET_NAME ? name : hash)};
+    return (SocketPlace){fd, g_strdup_printf("/proc/self/fd/%d/%s.sock", fd,
+                                             strlen(name) <= LONGEST_SOCKET_NAME ? name : hash)};
 }
 
 static void socket_place_clear(SocketPlace *place)
@@ -93,7 +94,8 @@ static gboolean bind_privately(ControlServer *server, GError **error)
     struct stat found;
     if (lstat(server->place.path, &found) == 0 && S_ISSOCK(found.st_mode))
         unlink(server->place.path);
-    server->listener = g_socket_new(G_SOCKET_FAMILY_UNIX, G_SOCKET_TYPE_STREAM, G_SOCKET_PROTOCOL_DEFAULT, error);
+    server->listener =
+        g_socket_new(G_SOCKET_FAMILY_UNIX, G_SOCKET_TYPE_STREAM, G_SOCKET_PROTOCOL_DEFAULT, error);
     if (server->listener == NULL)
         return FALSE;
     /* The file gets the socket's mode, so there is no moment at which others can connect. */
@@ -104,8 +106,8 @@ static gboolean bind_privately(ControlServer *server, GError **error)
     return server->bound && g_socket_listen(server->listener, error);
 }
 
-ControlServer *control_listen(const char *state_path, GMainContext *context, ControlHandler handler, gpointer data,
-                              GError **error)
+ControlServer *control_listen(const char *state_path, GMainContext *context, ControlHandler handler,
+                              gpointer data, GError **error)
 {
     ControlServer *server = g_new(ControlServer, 1);
     *server = (ControlServer){.place = socket_place(state_path), .handler = handler, .data = data};
@@ -132,11 +134,13 @@ void control_close(ControlServer *server)
     g_free(server);
 }
 
-gboolean control_ask(const char *state_path, const char *action, const char *value, json_t **out_reply, GError **error)
+gboolean control_ask(const char *state_path, const char *action, const char *value, json_t **out_reply,
+                     GError **error)
 {
     g_auto(SocketPlace) place = socket_place(state_path);
     g_autoptr(GSocketAddress) address = g_unix_socket_address_new(place.path);
-    g_autoptr(GSocket) socket = g_socket_new(G_SOCKET_FAMILY_UNIX, G_SOCKET_TYPE_STREAM, G_SOCKET_PROTOCOL_DEFAULT, error);
+    g_autoptr(GSocket) socket =
+        g_socket_new(G_SOCKET_FAMILY_UNIX, G_SOCKET_TYPE_STREAM, G_SOCKET_PROTOCOL_DEFAULT, error);
     g_autoptr(GError) failure = NULL;
     *out_reply = NULL;
     if (socket == NULL)
@@ -144,14 +148,16 @@ gboolean control_ask(const char *state_path, const char *action, const char *val
     g_socket_set_timeout(socket, CLIENT_PATIENCE_SECONDS);
     if (!g_socket_connect(socket, address, NULL, &failure))
         return !g_error_matches(failure, G_IO_ERROR, G_IO_ERROR_PERMISSION_DENIED) ||
-               fail(error, FERRY_ERROR_REFUSED, "the job of %s is another user's; run this as that user", state_path);
+               fail(error, FERRY_ERROR_REFUSED, "the job of %s is another user's; run this as that user",
+                    state_path);
 
     g_autofree char *request = g_strjoin(" ", action, value, NULL);
     write_message(socket, g_strdelimit(request, "\n", ' '));
     g_autofree char *text = read_message(socket);
     g_autoptr(json_t) reply = json_loads(text, 0, NULL);
     if (reply == NULL)
-        return fail(error, FERRY_ERROR_FAILED, "the job of %s does not answer; it may be ending, or suspended", state_path);
+        return fail(error, FERRY_ERROR_FAILED,
+                    "the job of %s does not answer; it may be ending, or suspended", state_path);
     if (*json_get_text(reply, "error") != '\0')
         return fail(error, FERRY_ERROR_USAGE, "%s", json_get_text(reply, "error"));
     *out_reply = g_steal_pointer(&reply);

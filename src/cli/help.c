@@ -13,10 +13,12 @@ void print_overview(const Command *commands)
            "Usage: hbferry COMMAND ARGUMENTS [OPTIONS]\n\n");
     for (const Command *command = commands; command->name != NULL; command++)
         printf("  %-8s %s\n", command->name, command->summary);
-    printf("\nA table is thrift://HOST[:9090]/[NAMESPACE:]TABLE, or NAME:TABLE for a cluster in the configuration file.\n"
-           "'hbferry COMMAND --help' lists a command's options.\n\n"
-           "Exit status: 0 done, 1 the tables differ, 2 wrong usage or refused, 3 cells withheld or rejected,\n"
-           "4 failed part-way (the same command resumes), 128+N stopped by signal N.\n");
+    printf(
+        "\nA table is thrift://HOST[:9090]/[NAMESPACE:]TABLE, or NAME:TABLE for a cluster in the "
+        "configuration file.\n"
+        "'hbferry COMMAND --help' lists a command's options.\n\n"
+        "Exit status: 0 done, 1 the tables differ, 2 wrong usage or refused, 3 cells withheld or rejected,\n"
+        "4 failed part-way (the same command resumes), 128+N stopped by signal N.\n");
 }
 
 static char *spell(const Option *option)

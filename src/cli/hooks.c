@@ -7,13 +7,15 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* A group of its own lets an overrun end the whole command, but would cut it off from a terminal's prompts. */
+/* A group of its own lets an overrun end the whole command, but would cut it off from a terminal's prompts.
+ */
 static void enter_own_group(G_GNUC_UNUSED gpointer unused)
 {
     setpgid(0, 0);
 }
 
-static gboolean run_shell(const Job *job, const char *option, const char *command, GCancellable *stop, GError **error)
+static gboolean run_shell(const Job *job, const char *option, const char *command, GCancellable *stop,
+                          GError **error)
 {
     g_autoptr(GSubprocessLauncher) launcher = g_subprocess_launcher_new(G_SUBPROCESS_FLAGS_STDIN_INHERIT);
     g_autoptr(GError) failure = NULL;
@@ -26,7 +28,8 @@ static gboolean run_shell(const Job *job, const char *option, const char *comman
         g_subprocess_launcher_set_child_setup(launcher, enter_own_group, NULL, NULL);
 
     g_message("running %s", option);
-    g_autoptr(GSubprocess) shell = g_subprocess_launcher_spawn(launcher, &failure, "/bin/sh", "-c", command, NULL);
+    g_autoptr(GSubprocess) shell =
+        g_subprocess_launcher_spawn(launcher, &failure, "/bin/sh", "-c", command, NULL);
     if (shell != NULL && g_subprocess_wait_check(shell, stop, &failure))
         return TRUE;
     if (shell == NULL || check_not_stopped(stop, error))
@@ -49,7 +52,8 @@ static gboolean ask_to_freeze(GCancellable *stop, GError **error)
     g_autofree char *answer = g_data_input_stream_read_line(lines, NULL, stop, NULL);
     if (answer != NULL && g_ascii_tolower(*g_strstrip(answer)) == 'y')
         return TRUE;
-    return check_not_stopped(stop, error) && fail(error, FERRY_ERROR_FAILED, "the source was not frozen; nothing is switched");
+    return check_not_stopped(stop, error) &&
+           fail(error, FERRY_ERROR_FAILED, "the source was not frozen; nothing is switched");
 }
 
 gboolean run_hook(Job *job, Hook hook, GCancellable *stop, GError **error)
@@ -59,8 +63,10 @@ gboolean run_hook(Job *job, Hook hook, GCancellable *stop, GError **error)
         const char *option, *command, *word;
     } hooks[] = {
         [HOOK_FREEZE] = {"--freeze-cmd", settings->freeze_command, NULL},
-        [HOOK_SWITCH] = {"--switch-cmd", settings->switch_command, "switch: the applications can move to the target now"},
-        [HOOK_UNFREEZE] = {"--unfreeze-cmd", settings->unfreeze_command, "no switch: the source's writers can start again"},
+        [HOOK_SWITCH] = {"--switch-cmd", settings->switch_command,
+                         "switch: the applications can move to the target now"},
+        [HOOK_UNFREEZE] = {"--unfreeze-cmd", settings->unfreeze_command,
+                           "no switch: the source's writers can start again"},
     };
     gboolean done = TRUE;
     job->gauges.in_hook = TRUE;

@@ -51,10 +51,12 @@ static gboolean fail_unknown_option(const Command *command, const GError *cause,
     const Option *known = option_find(name);
     const char *nearest = option_suggest(name, command->self);
     if (known != NULL && !(known->commands & command->self))
-        return fail(error, FERRY_ERROR_USAGE, "'%s' takes no --%s; see 'hbferry %s --help'", command->name, name, command->name);
+        return fail(error, FERRY_ERROR_USAGE, "'%s' takes no --%s; see 'hbferry %s --help'", command->name,
+                    name, command->name);
     if (nearest != NULL)
         return fail(error, FERRY_ERROR_USAGE, "unknown option '%s'; did you mean --%s?", name, nearest);
-    return fail(error, FERRY_ERROR_USAGE, "unknown option '%s'; see 'hbferry %s --help'", name, command->name);
+    return fail(error, FERRY_ERROR_USAGE, "unknown option '%s'; see 'hbferry %s --help'", name,
+                command->name);
 }
 
 gboolean invocation_parse(Invocation *invocation, char **argv, GError **error)
@@ -73,8 +75,8 @@ gboolean invocation_parse(Invocation *invocation, char **argv, GError **error)
 
     const char *target = g_strv_length(invocation->arguments) > 1 ? invocation->arguments[1] : NULL;
     invocation->config = config_load(invocation->options.config, error);
-    return invocation->config != NULL &&
-           config_apply(invocation->config, invocation->command->self, target, given, &invocation->options, error);
+    return invocation->config != NULL && config_apply(invocation->config, invocation->command->self, target,
+                                                      given, &invocation->options, error);
 }
 
 int invocation_fail(const Invocation *invocation, const GError *error, int status)
@@ -82,8 +84,8 @@ int invocation_fail(const Invocation *invocation, const GError *error, int statu
     print_error(error->message);
     if (invocation->options.json) {
         g_autofree char *message = text_printable(error->message);
-        print_json(json_pack("{ss ss si ss}", "command", invocation->command->name, "status", "failed", "exit", status,
-                             "error", message));
+        print_json(json_pack("{ss ss si ss}", "command", invocation->command->name, "status", "failed",
+                             "exit", status, "error", message));
     }
     return status;
 }

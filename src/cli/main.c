@@ -10,13 +10,17 @@
 #define VERSION "0.1.0"
 
 static const Command commands[] = {
-    {"copy", "SOURCE TARGET", "Copy a table in one pass, creating the target if it is missing", FOR_COPY, command_job, NULL},
-    {"sync", "SOURCE TARGET", "Copy, then follow the source's puts and deletes until stopped", FOR_SYNC, command_job, NULL},
-    {"verify", "SOURCE TARGET", "Compare two tables both ways, and write nothing", FOR_VERIFY, command_job, NULL},
-    {"cutover", "SOURCE TARGET", "Follow, stop the source's writers, drain, and say whether to switch", FOR_CUTOVER,
+    {"copy", "SOURCE TARGET", "Copy a table in one pass, creating the target if it is missing", FOR_COPY,
      command_job, NULL},
+    {"sync", "SOURCE TARGET", "Copy, then follow the source's puts and deletes until stopped", FOR_SYNC,
+     command_job, NULL},
+    {"verify", "SOURCE TARGET", "Compare two tables both ways, and write nothing", FOR_VERIFY, command_job,
+     NULL},
+    {"cutover", "SOURCE TARGET", "Follow, stop the source's writers, drain, and say whether to switch",
+     FOR_CUTOVER, command_job, NULL},
     {"status", "[SOURCE TARGET]", "Show how jobs stand, running or not", FOR_STATUS, command_status, NULL},
-    {"ctl", "[SOURCE TARGET] ACTION [VALUE]", "Pause, resume, retune or stop a running job", FOR_CTL, command_ctl, steering_help},
+    {"ctl", "[SOURCE TARGET] ACTION [VALUE]", "Pause, resume, retune or stop a running job", FOR_CTL,
+     command_ctl, steering_help},
     {NULL},
 };
 
@@ -57,7 +61,8 @@ static int run_command(const Command *command, char **argv)
 static int dispatch(char **argv)
 {
     if (argv[0] == NULL) {
-        print_error("give a command, as in: hbferry copy thrift://old/users thrift://new/users. See 'hbferry --help'");
+        print_error("give a command, as in: hbferry copy thrift://old/users thrift://new/users. See 'hbferry "
+                    "--help'");
         return EXIT_REFUSED;
     }
     gboolean asks_help = g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, argv[0]);

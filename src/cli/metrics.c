@@ -60,17 +60,22 @@ static GString *format_metrics(const json_t *snapshot)
     return text;
 }
 
-static enum MHD_Result serve(void *data, struct MHD_Connection *connection, const char *url, const char *method,
-                             G_GNUC_UNUSED const char *version, G_GNUC_UNUSED const char *upload,
-                             G_GNUC_UNUSED size_t *upload_size, G_GNUC_UNUSED void **request)
+static enum MHD_Result serve(void *data, struct MHD_Connection *connection, const char *url,
+                             const char *method, G_GNUC_UNUSED const char *version,
+                             G_GNUC_UNUSED const char *upload, G_GNUC_UNUSED size_t *upload_size,
+                             G_GNUC_UNUSED void **request)
 {
     const MetricsServer *server = data;
-    gboolean found = g_str_equal(url, "/metrics") && (g_str_equal(method, "GET") || g_str_equal(method, "HEAD"));
+    gboolean found =
+        g_str_equal(url, "/metrics") && (g_str_equal(method, "GET") || g_str_equal(method, "HEAD"));
     g_autoptr(json_t) snapshot = found ? server->source(server->data) : NULL;
-    g_autoptr(GString) body = found ? format_metrics(snapshot) : g_string_new("The metrics are at GET /metrics.\n");
-    struct MHD_Response *response = MHD_create_response_from_buffer(body->len, body->str, MHD_RESPMEM_MUST_COPY);
+    g_autoptr(GString) body =
+        found ? format_metrics(snapshot) : g_string_new("The metrics are at GET /metrics.\n");
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(body->len, body->str, MHD_RESPMEM_MUST_COPY);
     MHD_add_response_header(response, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
-    enum MHD_Result queued = MHD_queue_response(connection, found ? MHD_HTTP_OK : MHD_HTTP_NOT_FOUND, response);
+    enum MHD_Result queued =
+        MHD_queue_response(connection, found ? MHD_HTTP_OK : MHD_HTTP_NOT_FOUND, response);
     MHD_destroy_response(response);
     return queued;
 }
@@ -89,10 +94,13 @@ static GSocket *open_port(const char *where, GError **error)
     }
     g_autoptr(GSocketAddressEnumerator) addresses = g_socket_connectable_enumerate(named);
     g_autoptr(GSocketAddress) address = g_socket_address_enumerator_next(addresses, NULL, error);
-    g_autoptr(GSocket) socket = address != NULL ? g_socket_new(g_socket_address_get_family(address), G_SOCKET_TYPE_STREAM,
-                                                               G_SOCKET_PROTOCOL_TCP, error)
-                                                : NULL;
-    return socket != NULL && g_socket_bind(socket, address, TRUE, error) && g_socket_listen(socket, error) ? g_steal_pointer(&socket) : NULL;
+    g_autoptr(GSocket) socket = address != NULL
+                                    ? g_socket_new(g_socket_address_get_family(address), G_SOCKET_TYPE_STREAM,
+                                                   G_SOCKET_PROTOCOL_TCP, error)
+                                    : NULL;
+    return socket != NULL && g_socket_bind(socket, address, TRUE, error) && g_socket_listen(socket, error)
+               ? g_steal_pointer(&socket)
+               : NULL;
 }
 
 MetricsServer *metrics_listen(const char *where, SnapshotSource source, gpointer data, GError **error)
@@ -104,9 +112,10 @@ MetricsServer *metrics_listen(const char *where, SnapshotSource source, gpointer
     }
     g_autofree MetricsServer *server = g_new(MetricsServer, 1);
     *server = (MetricsServer){.source = source, .data = data};
-    server->daemon = MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, serve, server, MHD_OPTION_LISTEN_SOCKET,
-                                      fcntl(g_socket_get_fd(socket), F_DUPFD_CLOEXEC, 0), MHD_OPTION_CONNECTION_LIMIT,
-                                      MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+    server->daemon =
+        MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, serve, server, MHD_OPTION_LISTEN_SOCKET,
+                         fcntl(g_socket_get_fd(socket), F_DUPFD_CLOEXEC, 0), MHD_OPTION_CONNECTION_LIMIT,
+                         MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
     if (server->daemon != NULL)
         return g_steal_pointer(&server);
     ferry_set_error(error, FERRY_ERROR_FAILED, "--metrics-listen: the HTTP server does not start");

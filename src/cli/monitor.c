@@ -74,7 +74,8 @@ static gboolean tick(gpointer data)
         g_autoptr(json_t) snapshot = sampler_snapshot(sampler);
         g_autofree char *line = describe_snapshot(snapshot, 0);
         g_message("%s", line);
-        monitor->next_line = sampler->sampled + CLAMP((sampler->sampled - sampler->started) / 10, FIRST_LINE_AFTER, LONGEST_LINE_GAP);
+        monitor->next_line = sampler->sampled + CLAMP((sampler->sampled - sampler->started) / 10,
+                                                      FIRST_LINE_AFTER, LONGEST_LINE_GAP);
     }
     return G_SOURCE_CONTINUE;
 }
@@ -108,7 +109,8 @@ Monitor *monitor_start(Job *job, gboolean shows_progress)
         struct sigaction action;
         monitor->watches[i] = (SignalWatch){job, stop_signals[i]};
         /* Under nohup a hang-up stays ignored. */
-        if (stop_signals[i] != SIGHUP || (sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler != SIG_IGN))
+        if (stop_signals[i] != SIGHUP ||
+            (sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler != SIG_IGN))
             attach(monitor, g_unix_signal_source_new(stop_signals[i]), take_signal, &monitor->watches[i]);
     }
     attach(monitor, g_timeout_source_new(TICK_MS), tick, monitor);
@@ -144,9 +146,11 @@ static json_t *take_order(const char *action, const char *value, gpointer data, 
 void monitor_serve_control(Monitor *monitor)
 {
     g_autoptr(GError) error = NULL;
-    monitor->control = control_listen(monitor->job->state_path, monitor->context, take_order, monitor, &error);
+    monitor->control =
+        control_listen(monitor->job->state_path, monitor->context, take_order, monitor, &error);
     if (monitor->control == NULL)
-        g_warning("'hbferry status' and 'hbferry ctl' cannot reach this job: no socket beside its state: %s", error->message);
+        g_warning("'hbferry status' and 'hbferry ctl' cannot reach this job: no socket beside its state: %s",
+                  error->message);
 }
 
 void monitor_stop(Monitor *monitor)

@@ -66,7 +66,8 @@ static gboolean set_text(const Option *option, const char *value, char **text, G
     if (*value == '\0')
         return fail(error, FERRY_ERROR_USAGE, "the value is empty; give one, or leave the option out");
     char *earlier = *text;
-    *text = option->kind == OPTION_COMMA_LIST && earlier != NULL ? g_strconcat(earlier, ",", value, NULL) : g_strdup(value);
+    *text = option->kind == OPTION_COMMA_LIST && earlier != NULL ? g_strconcat(earlier, ",", value, NULL)
+                                                                 : g_strdup(value);
     g_free(earlier);
     return TRUE;
 }

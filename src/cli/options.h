@@ -54,8 +54,8 @@ typedef struct {
 /* Ends in one with no name. */
 extern const OptionGroup option_groups[];
 
-#define FOR_EACH_OPTION(option)                                                                               \
-    for (const OptionGroup *group_ = option_groups; group_->name != NULL; group_++)                           \
+#define FOR_EACH_OPTION(option)                                                                              \
+    for (const OptionGroup *group_ = option_groups; group_->name != NULL; group_++)                          \
         for (const Option *option = group_->options; (option)->name != NULL; (option)++)
 
 const Option *option_find(const char *name);

@@ -14,7 +14,8 @@ static void print_line(const char *label, const char *message)
     (void)fprintf(stderr, "%shbferry: %s%s\n", isatty(STDERR_FILENO) ? ERASE_LINE : "", label, printable);
 }
 
-static void print_log(G_GNUC_UNUSED const char *domain, GLogLevelFlags level, const char *message, gpointer quiet)
+static void print_log(G_GNUC_UNUSED const char *domain, GLogLevelFlags level, const char *message,
+                      gpointer quiet)
 {
     if (level & G_LOG_LEVEL_WARNING)
         print_line("warning: ", message);
@@ -24,7 +25,8 @@ static void print_log(G_GNUC_UNUSED const char *domain, GLogLevelFlags level, co
 
 void output_start(gboolean quiet)
 {
-    g_log_set_handler(G_LOG_DOMAIN, G_LOG_LEVEL_WARNING | G_LOG_LEVEL_MESSAGE, print_log, quiet ? (gpointer) "" : NULL);
+    g_log_set_handler(G_LOG_DOMAIN, G_LOG_LEVEL_WARNING | G_LOG_LEVEL_MESSAGE, print_log,
+                      quiet ? (gpointer) "" : NULL);
 }
 
 void print_error(const char *message)

@@ -45,7 +45,8 @@ static gboolean settle_rows(const Options *options, KeyRange *rows, GError **err
     g_auto(KeyRange) prefixed = key_range_of_prefix(span_of_bytes(prefix));
     key_range_intersect(rows, &prefixed);
     return !key_range_is_empty(rows) ||
-           fail(error, FERRY_ERROR_USAGE, "--start-row, --stop-row and --prefix leave no row; the stop row is not included");
+           fail(error, FERRY_ERROR_USAGE,
+                "--start-row, --stop-row and --prefix leave no row; the stop row is not included");
 }
 
 static gboolean settle_selection(Options *options, GError **error)
@@ -65,10 +66,12 @@ static gboolean settle_selection(Options *options, GError **error)
         return name_option("columns", error);
     if (options->rename != NULL && !selection_parse_renames(selection, options->rename, error))
         return name_option("rename", error);
-    return options->filter == NULL || selection_set_filter(selection, options->filter, error) || name_option("filter", error);
+    return options->filter == NULL || selection_set_filter(selection, options->filter, error) ||
+           name_option("filter", error);
 }
 
-static gboolean choose(const char *name, const char *typed, const char *const *choices, int *out_index, GError **error)
+static gboolean choose(const char *name, const char *typed, const char *const *choices, int *out_index,
+                       GError **error)
 {
     for (*out_index = 0; choices[*out_index] != NULL; (*out_index)++) {
         if (g_str_equal(choices[*out_index], typed))
@@ -77,26 +80,32 @@ static gboolean choose(const char *name, const char *typed, const char *const *c
     const char *nearest = text_nearest(typed, choices);
     g_autofree char *all = g_strjoinv(", ", (char **)choices);
     return fail(error, FERRY_ERROR_USAGE, "--%s: '%s' is not one of %s%s%s%s", name, typed, all,
-                nearest != NULL ? "; did you mean " : "", nearest != NULL ? nearest : "", nearest != NULL ? "?" : "");
+                nearest != NULL ? "; did you mean " : "", nearest != NULL ? nearest : "",
+                nearest != NULL ? "?" : "");
 }
 
 static gboolean settle_policy(Options *options, GError **error)
 {
-    static const char *const policies[] = {
-        [POLICY_KEEP] = "keep", [POLICY_KEEP_COLUMN] = "keep-column", [POLICY_NEWER] = "newer", [POLICY_OVERWRITE] = "overwrite", NULL};
+    static const char *const policies[] = {[POLICY_KEEP] = "keep",
+                                           [POLICY_KEEP_COLUMN] = "keep-column",
+                                           [POLICY_NEWER] = "newer",
+                                           [POLICY_OVERWRITE] = "overwrite",
+                                           NULL};
     JobSettings *job = &options->job;
     int index = POLICY_KEEP;
     if (options->on_conflict != NULL && !choose("on-conflict", options->on_conflict, policies, &index, error))
         return FALSE;
     if (options->mirror && options->on_conflict != NULL && index != POLICY_OVERWRITE)
-        return fail(error, FERRY_ERROR_USAGE, "--mirror overwrites, so it does not go with --on-conflict %s", options->on_conflict);
+        return fail(error, FERRY_ERROR_USAGE, "--mirror overwrites, so it does not go with --on-conflict %s",
+                    options->on_conflict);
     job->policy = options->mirror ? POLICY_MIRROR : (Policy)index;
     if (job->kind == JOB_VERIFY)
         job->policy = POLICY_COMPARE;
 
     g_auto(GStrv) losses = g_strsplit(options->accept_loss != NULL ? options->accept_loss : "", ",", -1);
     for (char **loss = losses; *loss != NULL; loss++) {
-        if (!choose("accept-loss", g_strstrip(*loss), (const char *[]){"versions", "ttl", NULL}, &index, error))
+        if (!choose("accept-loss", g_strstrip(*loss), (const char *[]){"versions", "ttl", NULL}, &index,
+                    error))
             return FALSE;
         job->accepted_losses |= REASON_BIT(index == 0 ? REASON_BEYOND_VERSIONS : REASON_EXPIRED);
     }
@@ -121,23 +130,30 @@ static gboolean check_combinations(const JobSettings *job, GError **error)
         const char *why;
     } refusals[] = {
         {selection->raw && policy_has_ledger(job->policy),
-         "--raw replays delete markers, which can wipe the target's own cells; it needs --on-conflict newer or "
+         "--raw replays delete markers, which can wipe the target's own cells; it needs --on-conflict newer "
+         "or "
          "--on-conflict overwrite"},
-        {selection->raw && job->policy == POLICY_MIRROR, "--raw does not go with --mirror; use one after the other"},
+        {selection->raw && job->policy == POLICY_MIRROR,
+         "--raw does not go with --mirror; use one after the other"},
         {selection->raw && renames_a_column(selection),
-         "--raw cannot rename single columns, since a family's markers would hit the wrong ones; rename whole families"},
+         "--raw cannot rename single columns, since a family's markers would hit the wrong ones; rename "
+         "whole families"},
         {selection->raw && job->check_put, "--raw does not go with --check-put: markers cannot be checked"},
-        {job->check_put && overwrites, "--check-put protects the target's cells, so it does not go with overwriting them"},
+        {job->check_put && overwrites,
+         "--check-put protects the target's cells, so it does not go with overwriting them"},
         {job->policy == POLICY_MIRROR && selection->filter != NULL,
-         "--mirror does not go with --filter, which cannot tell which of the target's cells are meant; narrow the "
+         "--mirror does not go with --filter, which cannot tell which of the target's cells are meant; "
+         "narrow the "
          "job by rows, columns or time"},
         {job->kind == JOB_VERIFY && !job->one_way && selection->filter != NULL && selection->renames->len > 0,
          "a filter cannot be applied to renamed columns of the target; add --one-way"},
-        {job->follow.rows_from != NULL && job->follow.sweep, "--rows-from merges a few rows and --sweep all; give one"},
+        {job->follow.rows_from != NULL && job->follow.sweep,
+         "--rows-from merges a few rows and --sweep all; give one"},
         {job->kind == JOB_CUTOVER && job->cutover.quiet_for >= job->cutover.max_freeze,
          "--quiet-for must be shorter than --max-freeze"},
         {job->kind == JOB_CUTOVER && job->cutover.freeze_command == NULL && !isatty(STDIN_FILENO),
-         "there is no terminal at which to ask you to stop the source's writers; give --freeze-cmd ('true' if they "
+         "there is no terminal at which to ask you to stop the source's writers; give --freeze-cmd ('true' "
+         "if they "
          "are stopped already)"},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(refusals); i++) {
@@ -152,15 +168,22 @@ gboolean invocation_settle_job(Invocation *invocation, JobKind kind, GError **er
     Options *options = &invocation->options;
     JobSettings *job = &options->job;
     job->kind = kind;
-    if (g_strv_length(invocation->arguments) != 2)
+    if (g_strv_length(invocation->arguments) > 2)
         return fail(error, FERRY_ERROR_USAGE,
-                    "'%s' takes a source and a target, as in: hbferry %s thrift://old/users thrift://new/users",
-                    invocation->command->name, invocation->command->name);
+                    "'%s' is one word too many after the source and the target; does it lack its option?",
+                    strchr(invocation->arguments[2], '@') == NULL ? invocation->arguments[2] : "...");
+    if (g_strv_length(invocation->arguments) != 2)
+        return fail(
+            error, FERRY_ERROR_USAGE,
+            "'%s' takes a source and a target, as in: hbferry %s thrift://old/users thrift://new/users",
+            invocation->command->name, invocation->command->name);
     job->source = config_resolve(invocation->config, invocation->arguments[0], error);
-    job->target = job->source != NULL ? config_resolve(invocation->config, invocation->arguments[1], error) : NULL;
+    job->target =
+        job->source != NULL ? config_resolve(invocation->config, invocation->arguments[1], error) : NULL;
     if (job->target == NULL || !settle_selection(options, error) || !settle_policy(options, error))
         return FALSE;
-    if (options->max_rate != NULL && (job->throttle.max_rate = timetable_parse(options->max_rate, error)) == NULL)
+    if (options->max_rate != NULL &&
+        (job->throttle.max_rate = timetable_parse(options->max_rate, error)) == NULL)
         return name_option("max-rate", error);
 
     job->follow.once |= job->dry_run || job->follow.rows_from != NULL;

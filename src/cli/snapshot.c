@@ -9,9 +9,9 @@
 #define SMOOTHING (3.0 * G_TIME_SPAN_SECOND)
 
 static const char *const counter_names[COUNTERS] = {
-    [COUNT_ROWS] = "rows",       [COUNT_CELLS] = "cells",     [COUNT_BYTES] = "bytes",
-    [COUNT_WRITTEN] = "written", [COUNT_CHECKED] = "checked", [COUNT_EQUAL] = "equal",
-    [COUNT_DELETED] = "deleted", [COUNT_STALE] = "stale",     [COUNT_ALLOWED] = "allowed",
+    [COUNT_ROWS] = "rows",         [COUNT_CELLS] = "cells",     [COUNT_BYTES] = "bytes",
+    [COUNT_WRITTEN] = "written",   [COUNT_CHECKED] = "checked", [COUNT_EQUAL] = "equal",
+    [COUNT_DELETED] = "deleted",   [COUNT_STALE] = "stale",     [COUNT_ALLOWED] = "allowed",
     [COUNT_REPORTED] = "reported",
 };
 
@@ -43,11 +43,14 @@ void sampler_init(Sampler *sampler, Job *job)
 void sampler_sample(Sampler *sampler)
 {
     const JobGauges *gauges = &sampler->job->gauges;
-    gint64 now = g_get_monotonic_time(), bytes = gauges->counts[COUNT_BYTES], rows = gauges->counts[COUNT_ROWS];
+    gint64 now = g_get_monotonic_time(), bytes = gauges->counts[COUNT_BYTES],
+           rows = gauges->counts[COUNT_ROWS];
     double elapsed = (double)MAX(now - sampler->sampled, 1);
     double weight = MAX(1 - exp(-elapsed / SMOOTHING), elapsed / (double)MAX(now - sampler->started, 1));
-    sampler->bytes_per_second += weight * ((double)(bytes - sampler->bytes) * G_TIME_SPAN_SECOND / elapsed - sampler->bytes_per_second);
-    sampler->rows_per_second += weight * ((double)(rows - sampler->rows) * G_TIME_SPAN_SECOND / elapsed - sampler->rows_per_second);
+    sampler->bytes_per_second += weight * ((double)(bytes - sampler->bytes) * G_TIME_SPAN_SECOND / elapsed -
+                                           sampler->bytes_per_second);
+    sampler->rows_per_second +=
+        weight * ((double)(rows - sampler->rows) * G_TIME_SPAN_SECOND / elapsed - sampler->rows_per_second);
     sampler->sampled = now;
     sampler->bytes = bytes;
     sampler->rows = rows;
@@ -75,8 +78,11 @@ static void add_progress(json_t *snapshot, const Sampler *sampler)
     double elapsed = (double)(sampler->sampled - sampler->pass_started) / G_TIME_SPAN_SECOND;
     json_object_set_new(snapshot, "share", share >= 0 ? json_real(MIN(share, 1)) : json_null());
     json_object_set_new(snapshot, "seconds_left",
-                        share >= 0 && sampler->pass_started > 0 && gained > 0 ? json_real(elapsed * MAX(1 - share, 0) / gained) : json_null());
-    json_object_set_new(snapshot, "lag_seconds", caught_up > 0 ? json_real((double)(now_ms() - caught_up) / 1000) : json_null());
+                        share >= 0 && sampler->pass_started > 0 && gained > 0
+                            ? json_real(elapsed * MAX(1 - share, 0) / gained)
+                            : json_null());
+    json_object_set_new(snapshot, "lag_seconds",
+                        caught_up > 0 ? json_real((double)(now_ms() - caught_up) / 1000) : json_null());
 }
 
 /* With no brake on, the ring tells which side is the slower one. */
@@ -98,12 +104,14 @@ static void add_limit(json_t *snapshot, const Job *job)
 json_t *sampler_snapshot(const Sampler *sampler)
 {
     const Job *job = sampler->job;
-    json_t *snapshot = json_pack(
-        "{sb so so ss sf sf sf sf sI sI sI}", "running", TRUE, "source", json_printable(job->settings->source->text), "target",
-        json_printable(job->settings->target->text), "phase", job->gauges.phase, "seconds",
-        (double)(g_get_monotonic_time() - sampler->started) / G_TIME_SPAN_SECOND, "bytes_per_second", sampler->bytes_per_second,
-        "rows_per_second", sampler->rows_per_second, "ring_fill", (double)job->gauges.ring_fill, "readers",
-        (json_int_t)job->gauges.readers, "writers", (json_int_t)job->gauges.writers, "conflicts", (json_int_t)job->gauges.conflicts);
+    json_t *snapshot =
+        json_pack("{sb so so ss sf sf sf sf sI sI sI}", "running", TRUE, "source",
+                  json_printable(job->settings->source->text), "target",
+                  json_printable(job->settings->target->text), "phase", job->gauges.phase, "seconds",
+                  (double)(g_get_monotonic_time() - sampler->started) / G_TIME_SPAN_SECOND,
+                  "bytes_per_second", sampler->bytes_per_second, "rows_per_second", sampler->rows_per_second,
+                  "ring_fill", (double)job->gauges.ring_fill, "readers", (json_int_t)job->gauges.readers,
+                  "writers", (json_int_t)job->gauges.writers, "conflicts", (json_int_t)job->gauges.conflicts);
     add_counts(snapshot, job);
     add_progress(snapshot, sampler);
     add_limit(snapshot, job);

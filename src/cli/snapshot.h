@@ -1,4 +1,5 @@
-/* How a running job stands, as one JSON object. The progress line, `hbferry status` and the metrics all show it. */
+/* How a running job stands, as one JSON object. The progress line, `hbferry status` and the metrics all show
+ * it. */
 #pragma once
 
 #include "core/json.h"

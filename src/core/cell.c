@@ -88,8 +88,12 @@ static guint64 hash_span(Span span)
 static guint64 combine(const Cell *cell, guint64 row_hash, guint64 value_hash, guint8 type)
 {
     const guint64 parts[] = {
-        GUINT64_TO_LE(row_hash),   GUINT64_TO_LE(hash_span(cell->family)),  GUINT64_TO_LE(hash_span(cell->qualifier)),
-        GUINT64_TO_LE(value_hash), GUINT64_TO_LE((guint64)cell->timestamp), GUINT64_TO_LE((guint64)type),
+        GUINT64_TO_LE(row_hash),
+        GUINT64_TO_LE(hash_span(cell->family)),
+        GUINT64_TO_LE(hash_span(cell->qualifier)),
+        GUINT64_TO_LE(value_hash),
+        GUINT64_TO_LE((guint64)cell->timestamp),
+        GUINT64_TO_LE((guint64)type),
     };
     return XXH3_64bits(parts, sizeof parts) & ~PRINT_SPARE_BITS;
 }
@@ -101,7 +105,8 @@ void cells_fingerprint(Cells cells)
         Cell *cell = &cells.at[i];
         if (i == 0 || !cell_same_row(cell, cell - 1))
             row_hash = hash_span(cell->row);
-        cell->print = combine(cell, row_hash, cell_is_shed(cell) ? cell->print : hash_span(cell->value), cell->type);
+        cell->print =
+            combine(cell, row_hash, cell_is_shed(cell) ? cell->print : hash_span(cell->value), cell->type);
     }
 }
 

@@ -1,6 +1,6 @@
 #include "core/error.h"
 
-G_DEFINE_QUARK(hbferry-error-quark, ferry_error)
+G_DEFINE_QUARK(hbferry - error - quark, ferry_error)
 
 void ferry_set_error(GError **error, FerryError code, const char *format, ...)
 {
@@ -10,7 +10,8 @@ void ferry_set_error(GError **error, FerryError code, const char *format, ...)
     va_end(arguments);
 }
 
-gboolean fail_unknown(const char *what, const char *typed, const char *nearest, const char *advice, GError **error)
+gboolean fail_unknown(const char *what, const char *typed, const char *nearest, const char *advice,
+                      GError **error)
 {
     if (nearest != NULL)
         return fail(error, FERRY_ERROR_USAGE, "unknown %s '%s'; did you mean '%s'?", what, typed, nearest);

@@ -31,7 +31,8 @@ static inline gboolean error_is(const GError *error, FerryError code)
 }
 
 /* For a mistyped name: suggests `nearest`, or gives `advice` if that is NULL. Returns FALSE. */
-gboolean fail_unknown(const char *what, const char *typed, const char *nearest, const char *advice, GError **error);
+gboolean fail_unknown(const char *what, const char *typed, const char *nearest, const char *advice,
+                      GError **error);
 
 gboolean check_not_stopped(GCancellable *stop, GError **error);
 

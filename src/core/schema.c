@@ -85,7 +85,8 @@ GArray *regions_new(void)
 
 static int compare_regions(gconstpointer a, gconstpointer b)
 {
-    return span_compare(key_range_start(&((const Region *)a)->range), key_range_start(&((const Region *)b)->range));
+    return span_compare(key_range_start(&((const Region *)a)->range),
+                        key_range_start(&((const Region *)b)->range));
 }
 
 void regions_sort(GArray *regions)

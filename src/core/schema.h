@@ -6,7 +6,7 @@
 /* How much of a column a family keeps. */
 typedef struct {
     gint64 versions, min_versions;
-    gint64 ttl_ms;          /* 0 for ever */
+    gint64 ttl_ms;           /* 0 for ever */
     gboolean by_write_order; /* NEW_VERSION_BEHAVIOR: timestamps do not tell what a marker hides */
 } Retention;
 
@@ -39,7 +39,8 @@ Retention schema_retention(const Schema *schema, Span family);
 void family_set(Family *family, const char *attribute, const char *value);
 
 /* Whether a cell with `newer` live versions above it is past its TTL. */
-static inline gboolean retention_expired(const Retention *retention, gint64 timestamp, gint64 newer, gint64 now)
+static inline gboolean retention_expired(const Retention *retention, gint64 timestamp, gint64 newer,
+                                         gint64 now)
 {
     return retention->ttl_ms > 0 && timestamp < now - retention->ttl_ms && newer >= retention->min_versions;
 }

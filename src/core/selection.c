@@ -87,7 +87,8 @@ static void sort_each_row(Cells cells)
 /* Empties the batch's index but not its bytes, for cells to be added back. */
 static GArray *take_index(Batch *batch)
 {
-    GArray *cells = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(Cell)), batch->cells.at, (guint)batch->cells.len);
+    GArray *cells = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(Cell)), batch->cells.at,
+                                        (guint)batch->cells.len);
     batch->bytes -= batch->cells.len * sizeof(Cell);
     batch->cells.len = 0;
     return cells;
@@ -160,7 +161,8 @@ static gboolean check_family(const Schema *source, GBytes *name, GError **error)
         g_autofree char *family = span_escape(span_of_bytes(((Family *)source->families->pdata[i])->name));
         g_string_append_printf(known, "%s%s", i > 0 ? ", " : "", family);
     }
-    return fail(error, FERRY_ERROR_REFUSED, "the source has no family '%s'; its families are %s", wanted, known->str);
+    return fail(error, FERRY_ERROR_REFUSED, "the source has no family '%s'; its families are %s", wanted,
+                known->str);
 }
 
 gboolean selection_check(const Selection *selection, const Schema *source, GError **error)
@@ -175,7 +177,8 @@ gboolean selection_check(const Selection *selection, const Schema *source, GErro
         if (!check_family(source, rename->from.family, error))
             return FALSE;
         if (rename->to.qualifier == NULL && schema_find_family(source, namesake.family) != NULL &&
-            selection_has_family(selection, namesake.family) && selection_route_from(selection, &namesake) == NULL) {
+            selection_has_family(selection, namesake.family) &&
+            selection_route_from(selection, &namesake) == NULL) {
             g_autofree char *name = span_escape(namesake.family);
             return fail(error, FERRY_ERROR_REFUSED,
                         "two families would land in '%s' and could hide each other's cells; "
@@ -199,15 +202,19 @@ static void add_landing(const Selection *selection, Schema *target, const Family
     Family *family = schema_add_family(target, name);
     GHashTableIter settings;
     gpointer key, value;
-    for (g_hash_table_iter_init(&settings, origin->attributes); g_hash_table_iter_next(&settings, &key, &value);)
+    for (g_hash_table_iter_init(&settings, origin->attributes);
+         g_hash_table_iter_next(&settings, &key, &value);)
         family_set(family, key, value);
-    for (g_hash_table_iter_init(&settings, origin->configuration); g_hash_table_iter_next(&settings, &key, &value);)
+    for (g_hash_table_iter_init(&settings, origin->configuration);
+         g_hash_table_iter_next(&settings, &key, &value);)
         g_hash_table_insert(family->configuration, g_strdup(key), g_strdup(value));
 }
 
-static void add_column_landing(const Selection *selection, Schema *target, const Schema *source, const Column *column)
+static void add_column_landing(const Selection *selection, Schema *target, const Schema *source,
+                               const Column *column)
 {
-    add_landing(selection, target, schema_find_family(source, span_of_bytes(column->family)), column->qualifier);
+    add_landing(selection, target, schema_find_family(source, span_of_bytes(column->family)),
+                column->qualifier);
 }
 
 Schema *selection_target_schema(const Selection *selection, const Schema *source)

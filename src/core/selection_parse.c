@@ -85,7 +85,8 @@ gboolean selection_parse_columns(Selection *selection, const char *list, GError 
             return FALSE;
         add_column(selection->columns, &column);
     }
-    return items[0] != NULL || fail(error, FERRY_ERROR_USAGE, "the list is empty; leave the option out for all columns");
+    return items[0] != NULL ||
+           fail(error, FERRY_ERROR_USAGE, "the list is empty; leave the option out for all columns");
 }
 
 static gboolean add_rename(GArray *renames, const char *text, GError **error)

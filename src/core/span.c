@@ -23,7 +23,8 @@ GBytes *span_unescape(const char *text, GError **error)
         if (byte == '\\') {
             if (at[1] != 'x' || !g_ascii_isxdigit(at[2]) || !g_ascii_isxdigit(at[3])) {
                 ferry_set_error(error, FERRY_ERROR_USAGE,
-                                "a backslash in '%s' does not start \\xNN; write a backslash itself as \\x5C", text);
+                                "a backslash in '%s' does not start \\xNN; write a backslash itself as \\x5C",
+                                text);
                 return NULL;
             }
             byte = (guint8)(g_ascii_xdigit_value(at[2]) * 16 + g_ascii_xdigit_value(at[3]));
@@ -71,7 +72,8 @@ const char *text_nearest(const char *typed, const char *const *candidates)
     const char *nearest = NULL;
     gsize least = strlen(typed) / 3 + 2;
     for (; *candidates != NULL; candidates++) {
-        gsize distance = strlen(typed) > 2 && strstr(*candidates, typed) ? 1 : edit_distance(typed, *candidates);
+        gsize distance =
+            strlen(typed) > 2 && strstr(*candidates, typed) ? 1 : edit_distance(typed, *candidates);
         if (distance < least) {
             least = distance;
             nearest = *candidates;

@@ -56,7 +56,8 @@ void cells_judge(Cells cells, const Schema *schema, gint64 now)
             Cells family = cells_take_family(&row, row.at->family);
             Cells marker_run = family_marker_run(family);
             while (family.len > 0)
-                judge_column((Markers){marker_run, cells_take_column(&family, family.at->qualifier)}, &retention, now);
+                judge_column((Markers){marker_run, cells_take_column(&family, family.at->qualifier)},
+                             &retention, now);
         }
     }
 }

@@ -10,19 +10,25 @@ typedef struct {
 } Unit;
 
 static const Unit size_units[] = {
-    {"", 1},           {"B", 1},          {"K", KIB},         {"KB", KIB},    {"KiB", KIB},
-    {"M", MIB},        {"MB", MIB},       {"MiB", MIB},       {"G", KIB * MIB}, {"GB", KIB * MIB},
-    {"GiB", KIB * MIB}, {"T", MIB * MIB}, {"TB", MIB * MIB}, {"TiB", MIB * MIB}, {NULL, 0},
+    {"", 1},           {"B", 1},        {"K", KIB},       {"KB", KIB},       {"KiB", KIB},
+    {"M", MIB},        {"MB", MIB},     {"MiB", MIB},     {"G", KIB *MIB},   {"GB", KIB *MIB},
+    {"GiB", KIB *MIB}, {"T", MIB *MIB}, {"TB", MIB *MIB}, {"TiB", MIB *MIB}, {NULL, 0},
 };
 
 static const Unit duration_units[] = {
-    {"ms", G_TIME_SPAN_MILLISECOND}, {"s", G_TIME_SPAN_SECOND},  {"m", G_TIME_SPAN_MINUTE},
-    {"min", G_TIME_SPAN_MINUTE},     {"h", G_TIME_SPAN_HOUR},    {"d", G_TIME_SPAN_DAY},
-    {"w", 7 * G_TIME_SPAN_DAY},      {"y", 365 * G_TIME_SPAN_DAY + G_TIME_SPAN_DAY / 4}, {NULL, 0},
+    {"ms", G_TIME_SPAN_MILLISECOND},
+    {"s", G_TIME_SPAN_SECOND},
+    {"m", G_TIME_SPAN_MINUTE},
+    {"min", G_TIME_SPAN_MINUTE},
+    {"h", G_TIME_SPAN_HOUR},
+    {"d", G_TIME_SPAN_DAY},
+    {"w", 7 * G_TIME_SPAN_DAY},
+    {"y", 365 * G_TIME_SPAN_DAY + G_TIME_SPAN_DAY / 4},
+    {NULL, 0},
 };
 
-static gboolean parse_quantity(const char *text, const Unit *units, int (*compare)(const char *, const char *),
-                               gint64 *out_value)
+static gboolean parse_quantity(const char *text, const Unit *units,
+                               int (*compare)(const char *, const char *), gint64 *out_value)
 {
     gsize digits = strspn(text, "0123456789.");
     char *end = NULL;

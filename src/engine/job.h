@@ -26,7 +26,8 @@ typedef struct {
     const char *_Atomic phase;
     _Atomic double share;     /* of the full pass under way; below 0 if there is none */
     _Atomic double ring_fill; /* 0 to 1 */
-    _Atomic gint64 caught_up; /* ms: all that was written before is on the target; 0 before the first catch-up */
+    _Atomic gint64
+        caught_up; /* ms: all that was written before is on the target; 0 before the first catch-up */
     _Atomic gint64 conflicts; /* findings */
     _Atomic gint64 readers, writers;
     _Atomic gboolean sweep_wanted;
@@ -52,7 +53,7 @@ typedef struct {
     gboolean has_ledger, past_cutover;
     Throttle *_Atomic throttle;
 
-    _Atomic gint64 newest_seen;        /* the highest source timestamp read that was not in the future */
+    _Atomic gint64 newest_seen; /* the highest source timestamp read that was not in the future */
     _Atomic gint64 rejections, rejections_in_a_row;
     _Atomic gboolean has_written;
 

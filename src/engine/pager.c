@@ -57,7 +57,8 @@ static gboolean scan_once(Pager *pager, const KeyRange *range, gsize rows, gsize
         *out_page = new_page(pager, rows, &attempt);
         out_page->cells_per_row = MAX(out_page->cells_per_row, least_cells);
         batch_clear(batch);
-        if (attempt.backend->scan(attempt.connection, &pager->query, range, out_page, batch, &attempt.error)) {
+        if (attempt.backend->scan(attempt.connection, &pager->query, range, out_page, batch,
+                                  &attempt.error)) {
             learn(pager, batch, out_page);
             return TRUE;
         }
@@ -82,7 +83,8 @@ gboolean pager_read_range(Pager *pager, KeyRange *range, PageLimit limit, Batch 
         least_cells = 4 * MAX(batch->cells.len, least_cells);
         g_clear_pointer(&stop, g_bytes_unref);
         if (has_rows)
-            stop = page.last_row_cut ? span_to_bytes(batch_last(batch)->row) : key_after(batch_last(batch)->row);
+            stop =
+                page.last_row_cut ? span_to_bytes(batch_last(batch)->row) : key_after(batch_last(batch)->row);
         if (page.last_row_cut)
             batch_drop_last_row(batch);
         out_read->wide = page.overflowed && batch->cells.len == 0;

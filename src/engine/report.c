@@ -39,8 +39,8 @@ static gboolean write_finding(const Cell *cell, Reason reason, gpointer data)
     g_autofree char *family = span_escape(cell->family);
     g_autofree char *qualifier = span_escape(cell->qualifier);
     json_t *finding = json_pack("{ss ss ss ss ss sI}", "kind", kinds[reason_info[reason].kind], "reason",
-                                reason_info[reason].name, "row", row, "family", family, "qualifier", qualifier,
-                                "timestamp", (json_int_t)cell->timestamp);
+                                reason_info[reason].name, "row", row, "family", family, "qualifier",
+                                qualifier, "timestamp", (json_int_t)cell->timestamp);
     if (cell_is_marker(cell))
         json_object_set_new(finding, "marker", json_integer(cell->type));
     g_autofree char *line = json_dumps(finding, 0);
@@ -70,15 +70,16 @@ gboolean report_write(State *state, const char *path, GError **error)
         output.stream = buffered;
         state_begin(state);
         findings_visit(state, write_finding, &output);
-        gboolean whole = state_commit(state, output.error == NULL ? &output.error : NULL) && output.error == NULL &&
-                         g_output_stream_flush(buffered, NULL, &output.error);
+        gboolean whole = state_commit(state, output.error == NULL ? &output.error : NULL) &&
+                         output.error == NULL && g_output_stream_flush(buffered, NULL, &output.error);
         /* A cancelled close leaves the earlier file in place. */
         if (!whole)
             g_cancellable_cancel(abandon);
         g_output_stream_close(file, abandon, whole ? &output.error : NULL);
     }
     g_autoptr(GError) failure = output.error;
-    return failure == NULL || fail(error, FERRY_ERROR_FAILED, "cannot write the report %s: %s", path, failure->message);
+    return failure == NULL ||
+           fail(error, FERRY_ERROR_FAILED, "cannot write the report %s: %s", path, failure->message);
 }
 
 static GBytes *read_bytes(const json_t *finding, const char *key, gboolean needed, GError **error)
@@ -91,7 +92,8 @@ static GBytes *read_bytes(const json_t *finding, const char *key, gboolean neede
     return span_unescape(text != NULL ? text : "", error);
 }
 
-static gboolean read_line(const char *line, gboolean whole_cells, ReportVisitor visit, gpointer data, GError **error)
+static gboolean read_line(const char *line, gboolean whole_cells, ReportVisitor visit, gpointer data,
+                          GError **error)
 {
     json_error_t syntax;
     g_autoptr(json_t) finding = json_loads(line, JSON_REJECT_DUPLICATES, &syntax);
@@ -100,7 +102,8 @@ static gboolean read_line(const char *line, gboolean whole_cells, ReportVisitor 
     const json_t *timestamp = json_object_get(finding, "timestamp");
     g_autoptr(GBytes) row = read_bytes(finding, "row", TRUE, error);
     g_autoptr(GBytes) family = row != NULL ? read_bytes(finding, "family", whole_cells, error) : NULL;
-    g_autoptr(GBytes) qualifier = family != NULL ? read_bytes(finding, "qualifier", whole_cells, error) : NULL;
+    g_autoptr(GBytes) qualifier =
+        family != NULL ? read_bytes(finding, "qualifier", whole_cells, error) : NULL;
     if (qualifier == NULL)
         return FALSE;
     if (g_bytes_get_size(row) == 0 || g_bytes_get_size(row) > ROW_KEY_MAX)
@@ -117,7 +120,8 @@ static gboolean read_line(const char *line, gboolean whole_cells, ReportVisitor 
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
-gboolean report_read(const char *path, gboolean whole_cells, ReportVisitor visit, gpointer data, GError **error)
+gboolean report_read(const char *path, gboolean whole_cells, ReportVisitor visit, gpointer data,
+                     GError **error)
 {
     g_autoptr(FILE) file = fopen(g_str_equal(path, "-") ? "/dev/stdin" : path, "re");
     g_autofree char *line = g_malloc(LONGEST_LINE);
@@ -127,7 +131,8 @@ gboolean report_read(const char *path, gboolean whole_cells, ReportVisitor visit
         if (!whole)
             ferry_set_error(error, FERRY_ERROR_USAGE, "it is over 4 MB long, or is not UTF-8 text");
         if (!whole || (*text != '\0' && !read_line(text, whole_cells, visit, data, error))) {
-            g_prefix_error(error, "line %" G_GINT64_FORMAT " of %s is not a line of a report: ", number, path);
+            g_prefix_error(error, "line %" G_GINT64_FORMAT " of %s is not a line of a report: ", number,
+                           path);
             return FALSE;
         }
     }

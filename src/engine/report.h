@@ -11,4 +11,5 @@ gboolean report_write(State *state, const char *path, GError **error);
 
 /* Visits the cell of each line. Without `whole_cells`, a line needs to name only its row. */
 typedef void (*ReportVisitor)(const Cell *cell, gpointer data);
-gboolean report_read(const char *path, gboolean whole_cells, ReportVisitor visit, gpointer data, GError **error);
+gboolean report_read(const char *path, gboolean whole_cells, ReportVisitor visit, gpointer data,
+                     GError **error);

@@ -24,8 +24,8 @@ Table *table_open(const char *role, const Address *address, const TableSettings 
         return NULL;
     Table *table = g_new0(Table, 1);
     table->role = role;
-    table->endpoint =
-        (Endpoint){.backend = backend, .address = address, .timeout = settings->timeout, .stop = settings->stop};
+    table->endpoint = (Endpoint){
+        .backend = backend, .address = address, .timeout = settings->timeout, .stop = settings->stop};
     table->retry_for = settings->retry_for;
     table->idle = g_async_queue_new_full((GDestroyNotify)backend->disconnect);
     if (backend->reach(&table->endpoint, error))

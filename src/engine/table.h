@@ -1,4 +1,5 @@
-/* One side of a job: a back end behind a pool of connections, with retries. Safe for any number of threads. */
+/* One side of a job: a back end behind a pool of connections, with retries. Safe for any number of threads.
+ */
 #pragma once
 
 #include "backend/backend.h"

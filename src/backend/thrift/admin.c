@@ -36,17 +36,20 @@ static Schema *schema_of(const HTTableDescriptor *descriptor)
     Schema *schema = schema_new();
     GHashTableIter entries;
     gpointer key, value;
-    for (g_hash_table_iter_init(&entries, descriptor->attributes); g_hash_table_iter_next(&entries, &key, &value);)
+    for (g_hash_table_iter_init(&entries, descriptor->attributes);
+         g_hash_table_iter_next(&entries, &key, &value);)
         g_hash_table_insert(schema->attributes, g_strdup(key), text_of(value));
 
     for (guint i = 0; i < descriptor->columns->len; i++) {
         const HTColumnFamilyDescriptor *wire = descriptor->columns->pdata[i];
         Family *family = schema_add_family(schema, span_of_thrift_bytes(wire->name));
-        for (g_hash_table_iter_init(&entries, wire->attributes); g_hash_table_iter_next(&entries, &key, &value);) {
+        for (g_hash_table_iter_init(&entries, wire->attributes);
+             g_hash_table_iter_next(&entries, &key, &value);) {
             g_autofree char *text = text_of(value);
             family_set(family, key, text);
         }
-        for (g_hash_table_iter_init(&entries, wire->configuration); g_hash_table_iter_next(&entries, &key, &value);)
+        for (g_hash_table_iter_init(&entries, wire->configuration);
+             g_hash_table_iter_next(&entries, &key, &value);)
             g_hash_table_insert(family->configuration, g_strdup(key), g_strdup(value != NULL ? value : ""));
     }
     return schema;
@@ -55,15 +58,18 @@ static Schema *schema_of(const HTTableDescriptor *descriptor)
 gboolean thrift2_describe(Connection *connection, Schema **out_schema, GError **error)
 {
     Session *session = (Session *)connection;
-    g_autoptr(HTTableName) name = name_table(g_object_new(H_TYPE_T_TABLE_NAME, NULL), connection->endpoint->address);
+    g_autoptr(HTTableName) name =
+        name_table(g_object_new(H_TYPE_T_TABLE_NAME, NULL), connection->endpoint->address);
     g_autoptr(HTTableDescriptor) descriptor = g_object_new(H_TYPE_T_TABLE_DESCRIPTOR, NULL);
     g_autoptr(GError) failure = NULL;
     gboolean exists = FALSE, enabled = FALSE;
 
     *out_schema = NULL;
-    if (h_t_h_base_service_if_table_exists(session->client, &exists, name, &session->complaint, &session->failure) &&
+    if (h_t_h_base_service_if_table_exists(session->client, &exists, name, &session->complaint,
+                                           &session->failure) &&
         exists &&
-        h_t_h_base_service_if_is_table_enabled(session->client, &enabled, name, &session->complaint, &session->failure))
+        h_t_h_base_service_if_is_table_enabled(session->client, &enabled, name, &session->complaint,
+                                               &session->failure))
         h_t_h_base_service_if_get_table_descriptor(session->client, &descriptor, name, &session->complaint,
                                                    &session->failure);
     if (!session_finish(session, &failure)) {
@@ -84,8 +90,8 @@ gboolean thrift2_list_regions(Connection *connection, GArray *regions, GError **
 {
     Session *session = (Session *)connection;
     g_autoptr(GPtrArray) locations = g_ptr_array_new_with_free_func(g_object_unref);
-    h_t_h_base_service_if_get_all_region_locations(session->client, &locations, session->table, &session->complaint,
-                                                   &session->failure);
+    h_t_h_base_service_if_get_all_region_locations(session->client, &locations, session->table,
+                                                   &session->complaint, &session->failure);
     if (!session_finish(session, error))
         return FALSE;
     for (guint i = 0; i < locations->len; i++) {
@@ -93,9 +99,10 @@ gboolean thrift2_list_regions(Connection *connection, GArray *regions, GError **
         const HTHRegionInfo *info = location->regionInfo;
         if (info->offline || info->split || info->replicaId != 0)
             continue;
-        Region region = {key_range_of(span_of_thrift_bytes(info->startKey), span_of_thrift_bytes(info->endKey)),
-                         g_strdup(location->serverName->hostName), (guint16)location->serverName->port,
-                         location->serverName->startCode};
+        Region region = {
+            key_range_of(span_of_thrift_bytes(info->startKey), span_of_thrift_bytes(info->endKey)),
+            g_strdup(location->serverName->hostName), (guint16)location->serverName->port,
+            location->serverName->startCode};
         g_array_append_val(regions, region);
     }
     return TRUE;
@@ -105,11 +112,14 @@ static gboolean ensure_namespace(Session *session, GError **error)
 {
     const char *wanted = session->connection.endpoint->address->namespace_name;
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(HTNamespaceDescriptor) descriptor = g_object_new(H_TYPE_T_NAMESPACE_DESCRIPTOR, "name", wanted, NULL);
+    g_autoptr(HTNamespaceDescriptor) descriptor =
+        g_object_new(H_TYPE_T_NAMESPACE_DESCRIPTOR, "name", wanted, NULL);
     if (!g_str_equal(wanted, "default") &&
-        h_t_h_base_service_if_list_namespaces(session->client, &names, &session->complaint, &session->failure) &&
+        h_t_h_base_service_if_list_namespaces(session->client, &names, &session->complaint,
+                                              &session->failure) &&
         !g_ptr_array_find_with_equal_func(names, wanted, g_str_equal, NULL))
-        h_t_h_base_service_if_create_namespace(session->client, descriptor, &session->complaint, &session->failure);
+        h_t_h_base_service_if_create_namespace(session->client, descriptor, &session->complaint,
+                                               &session->failure);
     return session_finish(session, error);
 }
 
@@ -167,13 +177,15 @@ static HTColumnFamilyDescriptor *describe_family(const Family *family, gboolean 
     gpointer key, value;
     wire->name = thrift_bytes(span_of_bytes(family->name));
     wire->__isset_attributes = wire->__isset_configuration = TRUE;
-    for (g_hash_table_iter_init(&entries, family->configuration); g_hash_table_iter_next(&entries, &key, &value);)
+    for (g_hash_table_iter_init(&entries, family->configuration);
+         g_hash_table_iter_next(&entries, &key, &value);)
         g_hash_table_insert(wire->configuration, g_strdup(key), g_strdup(value));
     if (maps_arrive) {
         copy_attributes(wire->attributes, family->attributes);
         return wire;
     }
-    for (g_hash_table_iter_init(&entries, family->attributes); g_hash_table_iter_next(&entries, &key, &value);)
+    for (g_hash_table_iter_init(&entries, family->attributes);
+         g_hash_table_iter_next(&entries, &key, &value);)
         set_typed_attribute(wire, key, value);
     return wire;
 }
@@ -191,7 +203,8 @@ static gboolean takes_byte_frames(const Session *session)
     return session_ping(trial, NULL);
 }
 
-gboolean thrift2_create(Connection *connection, const Schema *schema, const GPtrArray *split_keys, GError **error)
+gboolean thrift2_create(Connection *connection, const Schema *schema, const GPtrArray *split_keys,
+                        GError **error)
 {
     Session *session = (Session *)connection;
     g_autoptr(HTTableDescriptor) descriptor = g_object_new(H_TYPE_T_TABLE_DESCRIPTOR, NULL);
@@ -210,7 +223,8 @@ gboolean thrift2_create(Connection *connection, const Schema *schema, const GPtr
         g_ptr_array_add(wire_keys, thrift_bytes(span_of_bytes(split_keys->pdata[i])));
 
     session->link->byte_frames = bytes_arrive;
-    h_t_h_base_service_if_create_table(session->client, descriptor, wire_keys, &session->complaint, &session->failure);
+    h_t_h_base_service_if_create_table(session->client, descriptor, wire_keys, &session->complaint,
+                                       &session->failure);
     session->link->byte_frames = FALSE;
     return session_finish(session, error);
 }

@@ -1,4 +1,5 @@
-/* The entries of the Thrift2 function table, by the file that holds them. See backend.h for their contracts. */
+/* The entries of the Thrift2 function table, by the file that holds them. See backend.h for their contracts.
+ */
 #pragma once
 
 #include "backend/thrift/session.h"
@@ -7,11 +8,12 @@
 gboolean thrift2_cluster_id(Connection *connection, char **out_id, GError **error);
 gboolean thrift2_describe(Connection *connection, Schema **out_schema, GError **error);
 gboolean thrift2_list_regions(Connection *connection, GArray *regions, GError **error);
-gboolean thrift2_create(Connection *connection, const Schema *schema, const GPtrArray *split_keys, GError **error);
+gboolean thrift2_create(Connection *connection, const Schema *schema, const GPtrArray *split_keys,
+                        GError **error);
 
 /* reads.c */
-gboolean thrift2_scan(Connection *connection, const Query *query, const KeyRange *range, Page *page, Batch *batch,
-                      GError **error);
+gboolean thrift2_scan(Connection *connection, const Query *query, const KeyRange *range, Page *page,
+                      Batch *batch, GError **error);
 gboolean thrift2_get(Connection *connection, const Query *query, const Span *keys, Page *page, Batch *batch,
                      GError **error);
 gboolean thrift2_last_key(Connection *connection, const KeyRange *range, GBytes **out_key, GError **error);

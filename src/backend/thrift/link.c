@@ -11,6 +11,7 @@ enum {
     FRAME_HEADER = 4,
     /* Generated code reads only names, descriptors and complaints. */
     MAX_GENERATED_READ = 16 * 1024 * 1024,
+    MAX_STACK_BYTES = 256 * 1024,
     BINARY_PROTOCOL_ID = 0x80,
     COMPACT_PROTOCOL_ID = 0x82,
 };
@@ -45,8 +46,8 @@ static gboolean wait_for(Link *link, GIOCondition condition, GError *cause)
     g_autoptr(GError) error = cause;
     if (g_error_matches(error, G_IO_ERROR, G_IO_ERROR_WOULD_BLOCK)) {
         g_clear_error(&error);
-        if (g_socket_condition_timed_wait(g_socket_connection_get_socket(link->socket), condition, link->owner->timeout,
-                                          link->stop, &error))
+        if (g_socket_condition_timed_wait(g_socket_connection_get_socket(link->socket), condition,
+                                          link->owner->timeout, link->stop, &error))
             return TRUE;
     }
     fail_with_io_error(link, error);
@@ -59,7 +60,8 @@ static gboolean receive(Link *link)
     GError *error = NULL;
     gssize received;
     do
-        received = g_socket_receive_with_blocking(socket, (gchar *)link->in, IN_BYTES, FALSE, link->stop, &error);
+        received =
+            g_socket_receive_with_blocking(socket, (gchar *)link->in, IN_BYTES, FALSE, link->stop, &error);
     while (received < 0 && wait_for(link, G_IO_IN, g_steal_pointer(&error)));
     if (received == 0)
         ferry_set_error(&link->error, FERRY_ERROR_TRANSIENT, "the gateway closed the connection");
@@ -98,7 +100,8 @@ static gboolean fill(Link *link)
 
     /* c_glib takes anything else for a message with no name, and crashes on it. */
     if (link->awaits_reply && *link->at != (link->compact ? COMPACT_PROTOCOL_ID : BINARY_PROTOCOL_ID))
-        link_fail_garbled(link, ready >= 4 && memcmp(link->at, "HTTP", 4) == 0 ? "it is HTTP" : "it starts wrongly");
+        link_fail_garbled(link, ready >= 4 && memcmp(link->at, "HTTP", 4) == 0 ? "it is HTTP"
+                                                                               : "it starts wrongly");
     link->awaits_reply = FALSE;
     return link->error == NULL;
 }
@@ -163,8 +166,8 @@ void link_send(Link *link)
     GSocket *socket = g_socket_connection_get_socket(link->socket);
     for (gsize sent = 0; link->error == NULL && sent < link->out_len;) {
         GError *error = NULL;
-        gssize part = g_socket_send_with_blocking(socket, (const gchar *)link->out + sent, link->out_len - sent, FALSE,
-                                                  link->stop, &error);
+        gssize part = g_socket_send_with_blocking(socket, (const gchar *)link->out + sent,
+                                                  link->out_len - sent, FALSE, link->stop, &error);
         if (part < 0)
             wait_for(link, G_IO_OUT, error);
         else
@@ -172,6 +175,7 @@ void link_send(Link *link)
     }
     link->out_len = link->message_start = link->frame_left = 0;
     link->awaits_reply = TRUE;
+    link->stack_at_send = (gintptr)__builtin_frame_address(0);
 }
 
 static gboolean pass_on_error(const Link *link, GError **error)
@@ -190,13 +194,17 @@ static gboolean transport_check_length(ThriftTransport *transport, glong len, GE
 
 static gint32 transport_read(ThriftTransport *transport, gpointer into, guint32 len, GError **error)
 {
+    /* c_glib skips nested fields by recursion, with no limit and no hook but this one. */
+    if (ABS((gintptr)__builtin_frame_address(0) - ((Link *)transport)->stack_at_send) > MAX_STACK_BYTES)
+        link_fail_garbled((Link *)transport, "fields nested too deeply");
     if (!transport_check_length(transport, len, error))
         return -1;
     link_read_slowly((Link *)transport, into, len);
     return pass_on_error((Link *)transport, error) ? (gint32)len : -1;
 }
 
-static gboolean transport_write(ThriftTransport *transport, gpointer data, guint32 len, G_GNUC_UNUSED GError **error)
+static gboolean transport_write(ThriftTransport *transport, gpointer data, guint32 len,
+                                G_GNUC_UNUSED GError **error)
 {
     Link *link = (Link *)transport;
     if (len > 0)

@@ -9,7 +9,7 @@
 typedef struct {
     ThriftTransport parent;
     gboolean framed, compact;
-    gboolean byte_frames; /* send every byte in a frame of its own; see admin.c */
+    gboolean byte_frames;    /* send every byte in a frame of its own; see admin.c */
     const Connection *owner; /* for its time-out */
     GCancellable *stop;
     const guint8 *at, *end; /* message bytes that are ready */
@@ -20,6 +20,7 @@ typedef struct {
     const guint8 *received_end;
     gsize frame_left;
     gboolean awaits_reply;
+    gintptr stack_at_send;
     guint8 *out;
     gsize out_len, out_capacity, message_start;
 } Link;

@@ -26,29 +26,30 @@ static void add_columns(GPtrArray *wire_columns, const Query *query)
 }
 
 /* TScan and TGet name these fields alike but are different types. */
-#define APPLY_QUERY(request, query)                                                                             \
-    G_STMT_START                                                                                                \
-    {                                                                                                           \
-        add_columns((request)->columns, query);                                                                 \
-        (request)->__isset_columns = (request)->columns->len > 0;                                               \
-        (request)->timeRange->minStamp = (query)->since;                                                        \
-        (request)->timeRange->maxStamp = (query)->until;                                                        \
-        (request)->__isset_timeRange = (query)->since > 0 || (query)->until < G_MAXINT64;                       \
-        SET_OPTIONAL(request, maxVersions, (gint32)(query)->versions);                                          \
-        SET_OPTIONAL(request, cacheBlocks, FALSE);                                                              \
-        if ((query)->filter != NULL)                                                                            \
-            SET_OPTIONAL(request, filterString, thrift_bytes(span_of_text((query)->filter)));                   \
-        (request)->__isset_attributes = (query)->raw;                                                           \
-        g_hash_table_insert((request)->attributes, g_strdup("_raw_"), thrift_bytes(span_of_text("\x01")));      \
-    }                                                                                                           \
+#define APPLY_QUERY(request, query)                                                                          \
+    G_STMT_START                                                                                             \
+    {                                                                                                        \
+        add_columns((request)->columns, query);                                                              \
+        (request)->__isset_columns = (request)->columns->len > 0;                                            \
+        (request)->timeRange->minStamp = (query)->since;                                                     \
+        (request)->timeRange->maxStamp = (query)->until;                                                     \
+        (request)->__isset_timeRange = (query)->since > 0 || (query)->until < G_MAXINT64;                    \
+        SET_OPTIONAL(request, maxVersions, (gint32)(query)->versions);                                       \
+        SET_OPTIONAL(request, cacheBlocks, FALSE);                                                           \
+        if ((query)->filter != NULL)                                                                         \
+            SET_OPTIONAL(request, filterString, thrift_bytes(span_of_text((query)->filter)));                \
+        (request)->__isset_attributes = (query)->raw;                                                        \
+        g_hash_table_insert((request)->attributes, g_strdup("_raw_"), thrift_bytes(span_of_text("\x01")));   \
+    }                                                                                                        \
     G_STMT_END
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HTScan, g_object_unref)
 
-static HTScan *new_scan(const Query *query, Span start, Span stop, gint32 cells_per_result)
+static HTScan *new_scan(Session *session, const Query *query, Span start, Span stop, gint32 cells_per_result)
 {
     HTScan *scan = g_object_new(H_TYPE_T_SCAN, NULL);
     APPLY_QUERY(scan, query);
+    session->results.raw = query->raw;
     SET_OPTIONAL(scan, startRow, thrift_bytes(start));
     SET_OPTIONAL(scan, stopRow, thrift_bytes(stop));
     /* Filters that judge whole rows cannot work on parts of them. */
@@ -68,7 +69,8 @@ static gboolean begin_results(Session *session, const char *method)
 static gboolean read_page(Session *session, const char *method, Page *page, Batch *batch, GError **error)
 {
     page->overflowed = page->last_row_cut = FALSE;
-    if (begin_results(session, method) && !results_read(&session->results, session->protocol, page->bytes, batch)) {
+    if (begin_results(session, method) &&
+        !results_read(&session->results, session->protocol, page->bytes, batch)) {
         Span unread_row = {session->results.row, session->results.row_len};
         page->overflowed = session->connection.broken = TRUE;
         page->last_row_cut = span_equal(batch_last(batch)->row, unread_row);
@@ -77,7 +79,8 @@ static gboolean read_page(Session *session, const char *method, Page *page, Batc
     return session_end_reply(session, error);
 }
 
-static gboolean scan_page(Session *session, HTScan *scan, gint32 results, Page *page, Batch *batch, GError **error)
+static gboolean scan_page(Session *session, HTScan *scan, gint32 results, Page *page, Batch *batch,
+                          GError **error)
 {
     SET_OPTIONAL(scan, limit, (gint32)page->rows);
     SET_OPTIONAL(scan, caching, results);
@@ -87,31 +90,39 @@ static gboolean scan_page(Session *session, HTScan *scan, gint32 results, Page *
     return read_page(session, "getScannerResults", page, batch, error);
 }
 
-gboolean thrift2_scan(Connection *connection, const Query *query, const KeyRange *range, Page *page, Batch *batch,
-                      GError **error)
+gboolean thrift2_scan(Connection *connection, const Query *query, const KeyRange *range, Page *page,
+                      Batch *batch, GError **error)
 {
     Session *session = (Session *)connection;
-    g_autoptr(HTScan) scan = new_scan(query, key_range_start(range), key_range_stop(range), CELLS_PER_RESULT);
+    g_autoptr(HTScan) scan =
+        new_scan(session, query, key_range_start(range), key_range_stop(range), CELLS_PER_RESULT);
     gsize results = page->rows * (1 + page->cells_per_row * 2 / CELLS_PER_RESULT) + 1;
     if (!scan_page(session, scan, (gint32)MIN(results, G_MAXINT32), page, batch, error))
         return FALSE;
     if (batch->cells.len == 0)
         return TRUE;
-    if (!key_range_contains(range, batch->cells.at->row) || !key_range_contains(range, batch_last(batch)->row))
+    if (!key_range_contains(range, batch->cells.at->row) ||
+        !key_range_contains(range, batch_last(batch)->row))
         return fail(error, FERRY_ERROR_GARBLED, "the reply has rows that were not asked for");
 
     /* A row that fills its last result exactly looks unfinished. It is doubted only if that costs little. */
-    gboolean may_go_on = session->results.partial || session->results.cells_in_last_result == CELLS_PER_RESULT;
+    gboolean may_go_on =
+        session->results.partial || session->results.cells_in_last_result == CELLS_PER_RESULT;
     gboolean only_row = cell_same_row(batch->cells.at, batch_last(batch));
     if (!page->overflowed)
-        page->last_row_cut = may_go_on && (session->results.count >= results || (session->results.partial && !only_row));
+        page->last_row_cut =
+            may_go_on && (session->results.count >= results || (session->results.partial && !only_row));
     return TRUE;
 }
 
 gboolean thrift2_last_key(Connection *connection, const KeyRange *range, GBytes **out_key, GError **error)
 {
-    Query query = {.until = G_MAXINT64, .versions = 1, .raw = TRUE, .filter = "FirstKeyOnlyFilter() AND KeyOnlyFilter()"};
-    g_autoptr(HTScan) scan = new_scan(&query, key_range_stop(range), key_range_start(range), 0);
+    Query query = {.until = G_MAXINT64,
+                   .versions = 1,
+                   .raw = TRUE,
+                   .filter = "FirstKeyOnlyFilter() AND KeyOnlyFilter()"};
+    g_autoptr(HTScan) scan =
+        new_scan((Session *)connection, &query, key_range_stop(range), key_range_start(range), 0);
     g_autoptr(Batch) batch = batch_new();
     Page page = {.rows = 1, .bytes = MIB};
     SET_OPTIONAL(scan, reversed, TRUE);
@@ -128,6 +139,7 @@ static void send_gets(Session *session, const Query *query, const Span *keys, gs
     Link *link = session->link;
     HTGet *get = g_object_new(H_TYPE_T_GET, NULL);
     APPLY_QUERY(get, query);
+    session->results.raw = query->raw;
     get->row = g_byte_array_new();
 
     thrift_protocol_write_message_begin(protocol, "getMultiple", T_CALL, 0, NULL);
@@ -152,21 +164,22 @@ gboolean thrift2_get(Connection *connection, const Query *query, const Span *key
     if (!read_page(session, "getMultiple", page, batch, error))
         return FALSE;
     return session->results.count == page->rows ||
-           fail(error, FERRY_ERROR_GARBLED, "the reply has %zu rows for %zu keys", session->results.count, page->rows);
+           fail(error, FERRY_ERROR_GARBLED, "the reply has %zu rows for %zu keys", session->results.count,
+                page->rows);
 }
 
 gboolean thrift2_open_row(Connection *connection, const Query *query, Span row, GError **error)
 {
     Session *session = (Session *)connection;
     g_autoptr(GBytes) stop = key_after(row);
-    g_autoptr(HTScan) scan = new_scan(query, row, span_of_bytes(stop), CELLS_PER_ROW_PART);
+    g_autoptr(HTScan) scan = new_scan(session, query, row, span_of_bytes(stop), CELLS_PER_ROW_PART);
     if (!check_not_stopped(connection->endpoint->stop, error))
         return FALSE;
 
     /* A stop must not cut this call short: the scanner's id would be lost with it. */
     session->link->stop = NULL;
-    h_t_h_base_service_if_open_scanner(session->client, &session->scanner, session->table, scan, &session->complaint,
-                                       &session->failure);
+    h_t_h_base_service_if_open_scanner(session->client, &session->scanner, session->table, scan,
+                                       &session->complaint, &session->failure);
     session->link->stop = connection->endpoint->stop;
     session->results_per_call = 1;
     session->reply_pending = FALSE;
@@ -195,31 +208,50 @@ gboolean thrift2_read_row(Connection *connection, gsize bytes, Batch *batch, GEr
         if (session->results.count == 0)
             break;
         gsize fitting = session->results.count * MIB / MAX(session->reply_bytes, 1);
-        session->results_per_call = (gint32)CLAMP(fitting, 1, MIN(session->results.count * 8, MAX_RESULTS_PER_CALL));
+        session->results_per_call =
+            (gint32)CLAMP(fitting, 1, MIN(session->results.count * 8, MAX_RESULTS_PER_CALL));
     }
     return TRUE;
 }
 
+static void close_scanner(Session *session, gint32 scanner)
+{
+    h_t_h_base_service_if_close_scanner(session->client, scanner, &session->complaint, &session->bad_argument,
+                                        &session->failure);
+    session_finish(session, NULL);
+}
+
+static void discard_reply(Session *session)
+{
+    g_autoptr(Batch) unwanted = batch_new();
+    while (!results_read(&session->results, session->protocol, MIB, unwanted))
+        batch_clear(unwanted);
+    session_end_reply(session, NULL);
+}
+
+/* Ids count from 0 in each gateway, so on another connection this one may name a stranger's scanner. That is
+ * risked only when our own stop broke the connection; otherwise the lease frees the scanner. */
 void thrift2_close_row(Connection *connection)
 {
     Session *session = (Session *)connection;
-    const GError *lost = session->link->error;
-    /* If the gateway hung up it may have restarted, and the id may name a stranger's scanner by now. */
-    gboolean same_gateway = lost == NULL || !error_is(lost, FERRY_ERROR_TRANSIENT);
-    gboolean must_close = session->scanner_open && same_gateway;
-    session->scanner_open = FALSE;
-    connection->broken |= session->reply_pending;
-    if (!must_close)
+    if (session->reply_pending && !connection->broken)
+        discard_reply(session);
+    session->reply_pending = FALSE;
+    if (!session->scanner_open)
         return;
+    session->scanner_open = FALSE;
 
-    Endpoint hurried = *connection->endpoint;
-    hurried.timeout = CLOSE_TIMEOUT;
-    gboolean usable = !connection->broken && !g_cancellable_is_cancelled(hurried.stop);
-    g_autoptr(Session) fresh = usable ? NULL : session_open(&hurried, session->turn, NULL, NULL);
-    Session *closer = usable ? session : fresh;
-    if (closer != NULL) {
-        h_t_h_base_service_if_close_scanner(closer->client, session->scanner, &closer->complaint,
-                                            &closer->bad_argument, &closer->failure);
-        session_finish(closer, NULL);
+    if (g_cancellable_is_cancelled(connection->endpoint->stop))
+        connection->timeout = CLOSE_TIMEOUT;
+    if (!connection->broken) {
+        session->link->stop = NULL;
+        close_scanner(session, session->scanner);
+        session->link->stop = connection->endpoint->stop;
+    } else if (error_is(session->link->error, FERRY_ERROR_STOPPED)) {
+        Endpoint hurried = *connection->endpoint;
+        hurried.timeout = CLOSE_TIMEOUT;
+        g_autoptr(Session) fresh = session_open(&hurried, session->turn, NULL, NULL);
+        if (fresh != NULL)
+            close_scanner(fresh, session->scanner);
     }
 }

@@ -30,10 +30,10 @@ static gboolean is_known_type(guint8 type)
     return type == CELL_PUT || (type >= CELL_DELETE_VERSION && type <= CELL_DELETE_FAMILY && type % 2 == 0);
 }
 
-static void read_cell(ThriftProtocol *protocol, Span row, Batch *batch)
+static void read_cell(ThriftProtocol *protocol, Span row, gboolean raw, Batch *batch)
 {
     Link *link = (Link *)protocol->transport;
-    Cell cell = {.row = row, .type = CELL_PUT, .timestamp = -1};
+    Cell cell = {.row = row, .type = raw ? 0 : CELL_PUT, .timestamp = -1};
     for (Field field = {0}; wire_read_field(link, &field);) {
         if (wire_is(&field, 1, T_STRING))
             cell.family = read_span(link, batch, FAMILY_MAX);
@@ -48,8 +48,12 @@ static void read_cell(ThriftProtocol *protocol, Span row, Batch *batch)
         else
             results_skip_field(protocol, &field);
     }
-    if (cell.family.len == 0 || cell.qualifier.data == NULL || cell.value.data == NULL || cell.timestamp < 0 ||
-        !is_known_type(cell.type))
+    if (cell.type == 0 && link->error == NULL)
+        ferry_set_error(
+            &link->error, FERRY_ERROR_FAILED,
+            "the gateway does not tell delete markers from empty cells; use that of HBase 2.2 or later");
+    if (cell.family.len == 0 || cell.qualifier.data == NULL || cell.value.data == NULL ||
+        cell.timestamp < 0 || !is_known_type(cell.type))
         link_fail_garbled(link, "an incomplete cell");
     batch_add(batch, &cell);
 }
@@ -98,7 +102,7 @@ gboolean results_read(Results *results, ThriftProtocol *protocol, gsize bytes, B
                 return FALSE;
             Span row = keep_row(results, link, batch);
             for (; results->cells_left > 0 && link->error == NULL; results->cells_left--) {
-                read_cell(protocol, row, batch);
+                read_cell(protocol, row, results->raw, batch);
                 if (batch->bytes >= bytes && results->cells_left > 1) {
                     results->cells_left--;
                     break;

@@ -4,7 +4,8 @@
 #include "backend/thrift/wire.h"
 
 typedef struct {
-    gsize count; /* of the list */
+    gboolean raw; /* set by the caller: a cell must say whether it is a marker */
+    gsize count;  /* of the list */
     gsize results_left, cells_left;
     gboolean in_result;
     gboolean partial; /* the last result's own flag */

@@ -17,13 +17,20 @@ GByteArray *thrift_bytes(Span span)
 static gpointer register_types(G_GNUC_UNUSED gpointer unused)
 {
     const GType types[] = {
-        H_TYPE_T_TIME_RANGE,           H_TYPE_T_COLUMN,
-        H_TYPE_T_DELETE,               H_TYPE_T_GET,
-        H_TYPE_T_SCAN,                 H_TYPE_T_H_REGION_INFO,
-        H_TYPE_T_SERVER_NAME,          H_TYPE_T_H_REGION_LOCATION,
-        H_TYPE_T_TABLE_NAME,           H_TYPE_T_COLUMN_FAMILY_DESCRIPTOR,
-        H_TYPE_T_TABLE_DESCRIPTOR,     H_TYPE_T_NAMESPACE_DESCRIPTOR,
-        H_TYPE_T_I_O_ERROR,            H_TYPE_T_ILLEGAL_ARGUMENT,
+        H_TYPE_T_TIME_RANGE,
+        H_TYPE_T_COLUMN,
+        H_TYPE_T_DELETE,
+        H_TYPE_T_GET,
+        H_TYPE_T_SCAN,
+        H_TYPE_T_H_REGION_INFO,
+        H_TYPE_T_SERVER_NAME,
+        H_TYPE_T_H_REGION_LOCATION,
+        H_TYPE_T_TABLE_NAME,
+        H_TYPE_T_COLUMN_FAMILY_DESCRIPTOR,
+        H_TYPE_T_TABLE_DESCRIPTOR,
+        H_TYPE_T_NAMESPACE_DESCRIPTOR,
+        H_TYPE_T_I_O_ERROR,
+        H_TYPE_T_ILLEGAL_ARGUMENT,
         H_TYPE_T_H_BASE_SERVICE_CLIENT,
     };
     for (gsize i = 0; i < G_N_ELEMENTS(types); i++)
@@ -45,8 +52,9 @@ Session *session_open(const Endpoint *endpoint, guint turn, GCancellable *stop, 
         return NULL;
     session->link->framed = (endpoint->dialect & DIALECT_FRAMED) != 0;
     session->link->compact = (endpoint->dialect & DIALECT_COMPACT) != 0;
-    session->protocol = g_object_new(session->link->compact ? THRIFT_TYPE_COMPACT_PROTOCOL : THRIFT_TYPE_BINARY_PROTOCOL,
-                                     "transport", session->link, NULL);
+    session->protocol =
+        g_object_new(session->link->compact ? THRIFT_TYPE_COMPACT_PROTOCOL : THRIFT_TYPE_BINARY_PROTOCOL,
+                     "transport", session->link, NULL);
     session->client = g_object_new(H_TYPE_T_H_BASE_SERVICE_CLIENT, "input_protocol", session->protocol,
                                    "output_protocol", session->protocol, NULL);
     return g_steal_pointer(&session);
@@ -65,12 +73,14 @@ void session_close(Session *session)
 
 static gboolean fail_with_exception(Session *session, const GError *failure, GError **error)
 {
-    if (g_error_matches(failure, THRIFT_APPLICATION_EXCEPTION_ERROR, THRIFT_APPLICATION_EXCEPTION_ERROR_UNKNOWN_METHOD))
+    if (g_error_matches(failure, THRIFT_APPLICATION_EXCEPTION_ERROR,
+                        THRIFT_APPLICATION_EXCEPTION_ERROR_UNKNOWN_METHOD))
         return fail(error, FERRY_ERROR_UNSUPPORTED, "the gateway lacks a call: %s", failure->message);
     /* This is all that a gateway says of an oversized cell or a malformed filter. */
-    if (g_error_matches(failure, THRIFT_APPLICATION_EXCEPTION_ERROR, THRIFT_APPLICATION_EXCEPTION_ERROR_INTERNAL_ERROR))
-        return fail(error, FERRY_ERROR_REJECTED, "the gateway turned the request down (%s); its log has the reason",
-                    failure->message);
+    if (g_error_matches(failure, THRIFT_APPLICATION_EXCEPTION_ERROR,
+                        THRIFT_APPLICATION_EXCEPTION_ERROR_INTERNAL_ERROR))
+        return fail(error, FERRY_ERROR_REJECTED,
+                    "the gateway turned the request down (%s); its log has the reason", failure->message);
     session->connection.broken = TRUE;
     return fail(error, FERRY_ERROR_GARBLED, "the reply is not valid Thrift: %s", failure->message);
 }
@@ -161,20 +171,22 @@ gboolean session_ping(Session *session, GError **error)
         g_propagate_error(error, g_steal_pointer(&failure));
         return FALSE;
     }
-    return api == H_T_THRIFT_SERVER_TYPE_TWO ||
-           fail(error, FERRY_ERROR_REFUSED,
-                "this is a Thrift1 gateway; start one for Thrift2 with 'hbase thrift2 start' and name its port");
+    return api == H_T_THRIFT_SERVER_TYPE_TWO || fail(error, FERRY_ERROR_REFUSED,
+                                                     "this is a Thrift1 gateway; start one for Thrift2 with "
+                                                     "'hbase thrift2 start' and name its port");
 }
 
 static gboolean fail_to_detect(const Endpoint *endpoint, const GError *cause, GError **error)
 {
     const char *advice = "check that the port is a Thrift2 gateway's ('hbase thrift2 start', port 9090)";
     if (error_is(cause, FERRY_ERROR_TIMEOUT))
-        advice = "a gateway that wants a SASL (Kerberos) login stays silent like this, and so does one that is "
-                 "overloaded";
+        advice =
+            "a gateway that wants a SASL (Kerberos) login stays silent like this, and so does one that is "
+            "overloaded";
     if (strstr(cause->message, "HTTP") != NULL)
-        advice = "this is an HTTP server, such as a REST gateway or Thrift in HTTP mode; name a Thrift2 gateway "
-                 "that listens on a plain socket";
+        advice =
+            "this is an HTTP server, such as a REST gateway or Thrift in HTTP mode; name a Thrift2 gateway "
+            "that listens on a plain socket";
     gboolean pinned = g_hash_table_contains(endpoint->address->parameters, "framed") ||
                       g_hash_table_contains(endpoint->address->parameters, "protocol");
     return fail(error, FERRY_ERROR_REFUSED, "%s; %s", cause->message,
@@ -184,13 +196,17 @@ static gboolean fail_to_detect(const Endpoint *endpoint, const GError *cause, GE
 gboolean session_detect(Endpoint *endpoint, GError **error)
 {
     int api, framed, compact;
-    if (!address_check_parameters(endpoint->address, (const char *[]){"api", "framed", "protocol", NULL}, error) ||
+    if (!address_check_parameters(endpoint->address, (const char *[]){"api", "framed", "protocol", NULL},
+                                  error) ||
         !address_choice(endpoint->address, "api", (const char *[]){"2", NULL}, &api, error) ||
-        !address_choice(endpoint->address, "framed", (const char *[]){"false", "true", NULL}, &framed, error) ||
-        !address_choice(endpoint->address, "protocol", (const char *[]){"binary", "compact", NULL}, &compact, error))
+        !address_choice(endpoint->address, "framed", (const char *[]){"false", "true", NULL}, &framed,
+                        error) ||
+        !address_choice(endpoint->address, "protocol", (const char *[]){"binary", "compact", NULL}, &compact,
+                        error))
         return FALSE;
 
-    /* In this order every wrong guess makes the gateway hang up at once. In another it would wait for more. */
+    /* In this order every wrong guess makes the gateway hang up at once. In another it would wait for more.
+     */
     g_autoptr(GError) cause = NULL;
     for (guint dialect = 0; dialect <= (DIALECT_FRAMED | DIALECT_COMPACT); dialect++) {
         if (framed == !(dialect & DIALECT_FRAMED) || compact == !(dialect & DIALECT_COMPACT))

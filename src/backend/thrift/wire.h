@@ -129,7 +129,8 @@ static inline guint8 *wire_put_varint(guint8 *at, guint64 value)
 static inline guint8 *wire_put_length(const Link *link, guint8 *at, gsize length)
 {
     guint32 word = GUINT32_TO_BE((guint32)length);
-    return link->compact ? wire_put_varint(at, length) : (guint8 *)memcpy(at, &word, sizeof word) + sizeof word;
+    return link->compact ? wire_put_varint(at, length)
+                         : (guint8 *)memcpy(at, &word, sizeof word) + sizeof word;
 }
 
 /* Fields are written with no gaps, so in the compact encoding each is one after the last. */
@@ -166,7 +167,8 @@ static inline guint8 *wire_put_i64(const Link *link, guint8 *at, guint8 id, gint
 static inline guint8 *wire_put_list(const Link *link, guint8 *at, guint8 id, gsize count)
 {
     at = wire_put_field(link, at, id, T_LIST);
-    *at++ = link->compact ? (guint8)(MIN(count, WIRE_COMPACT_LONG_LIST) << 4 | wire_compact_code(T_STRUCT)) : T_STRUCT;
+    *at++ = link->compact ? (guint8)(MIN(count, WIRE_COMPACT_LONG_LIST) << 4 | wire_compact_code(T_STRUCT))
+                          : T_STRUCT;
     return link->compact && count < WIRE_COMPACT_LONG_LIST ? at : wire_put_length(link, at, count);
 }
 

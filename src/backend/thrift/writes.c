@@ -172,8 +172,9 @@ gboolean thrift2_delete(Connection *connection, const Cell *const *cells, gsize 
         SET_OPTIONAL(column, timestamp, cell->timestamp);
         g_ptr_array_add(delete->columns, column);
     }
-    h_t_h_base_service_if_delete_multiple(session->client, &undone, session->table, deletes, &session->complaint,
-                                          &session->failure);
+    h_t_h_base_service_if_delete_multiple(session->client, &undone, session->table, deletes,
+                                          &session->complaint, &session->failure);
     return session_finish(session, error) &&
-           (undone->len == 0 || fail(error, FERRY_ERROR_TRANSIENT, "the gateway left %u deletes undone", undone->len));
+           (undone->len == 0 ||
+            fail(error, FERRY_ERROR_TRANSIENT, "the gateway left %u deletes undone", undone->len));
 }

@@ -73,8 +73,9 @@ static void remove_deleted(ColumnMerge *column)
 static void merge_hidden(ColumnMerge *column, const Versions *at, gint64 slots_filled)
 {
     const Cell *cell = at->source, *target = at->target;
-    gboolean would_show = cell->standing != STANDING_DELETED && slots_filled < column->kept.versions &&
-                          !retention_expired(&column->kept, cell->timestamp, slots_filled, column->rules->now);
+    gboolean would_show =
+        cell->standing != STANDING_DELETED && slots_filled < column->kept.versions &&
+        !retention_expired(&column->kept, cell->timestamp, slots_filled, column->rules->now);
     Reason withheld = cell->standing == STANDING_DELETED ? reason_to_withhold_markers(column) : REASON_NONE;
     if (is_same(cell, target))
         plan_add(column->plan, ACTION_EQUAL, cell, LEDGER_NONE);
@@ -88,7 +89,8 @@ static void merge_hidden(ColumnMerge *column, const Versions *at, gint64 slots_f
         column_put(column, cell, NULL);
 }
 
-static Reason reason_to_withhold(const ColumnMerge *column, const Versions *at, gint64 slots_filled, gboolean covered)
+static Reason reason_to_withhold(const ColumnMerge *column, const Versions *at, gint64 slots_filled,
+                                 gboolean covered)
 {
     if (has_expired(column, &column->kept, at->timestamp, slots_filled))
         return REASON_EXPIRED;
@@ -96,7 +98,8 @@ static Reason reason_to_withhold(const ColumnMerge *column, const Versions *at, 
         return REASON_BEYOND_VERSIONS;
     if (covered)
         return REASON_MASKED;
-    if (slots_filled >= column->kept.versions || (is_visible(at->target) && column->rules->policy == POLICY_NEWER))
+    if (slots_filled >= column->kept.versions ||
+        (is_visible(at->target) && column->rules->policy == POLICY_NEWER))
         return REASON_TARGET_NEWER;
     return REASON_NONE;
 }

@@ -85,7 +85,8 @@ static inline gboolean is_undeleted(const Cell *cell)
 }
 
 /* Clocks differ, so a cell counts as expired a little early. */
-static inline gboolean has_expired(const ColumnMerge *column, const Retention *retention, gint64 timestamp, gint64 newer)
+static inline gboolean has_expired(const ColumnMerge *column, const Retention *retention, gint64 timestamp,
+                                   gint64 newer)
 {
     return retention_expired(retention, timestamp, newer, column->rules->now + column->rules->clock_skew);
 }

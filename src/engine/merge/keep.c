@@ -3,7 +3,8 @@
 
 static gboolean is_jobs(const Cell *target, const Cell *source, const Cell *held)
 {
-    return target->ledger != LEDGER_NONE || is_same(target, source) || (is_visible(held) && is_same(target, held));
+    return target->ledger != LEDGER_NONE || is_same(target, source) ||
+           (is_visible(held) && is_same(target, held));
 }
 
 static RowFacts find_owners(const ColumnMerge *column)
@@ -18,7 +19,8 @@ static RowFacts find_owners(const ColumnMerge *column)
         if (is_jobs(at.target, at.source, seek_put(&held, at.timestamp)))
             found.has_jobs = TRUE;
         /* Where write order counts, a cell that looks hidden may be in plain sight. */
-        else if (is_visible(at.target) || (column->kept.by_write_order && at.target->standing != STANDING_EXPIRED))
+        else if (is_visible(at.target) ||
+                 (column->kept.by_write_order && at.target->standing != STANDING_EXPIRED))
             found.has_own = TRUE;
     }
     return found;
@@ -42,7 +44,8 @@ static void remove_deleted(ColumnMerge *column, gboolean left_alone)
         Span family;
         /* A marker at a timestamp that the source still uses would hide the new value too. */
         if (!is_undeleted(at.target) || at.target->ledger == LEDGER_NONE || at.source != NULL ||
-            is_visible(seek_put(&held, at.timestamp)) || !selection_covers(rules->selection, at.target, &family))
+            is_visible(seek_put(&held, at.timestamp)) ||
+            !selection_covers(rules->selection, at.target, &family))
             continue;
         Retention source = schema_retention(rules->source, family);
         gint64 newer = column->has_held ? held.newer : at.source_seek.newer;
@@ -91,8 +94,10 @@ static gboolean respect_deletes(Walk *walk, gboolean fits)
     gboolean covered = cover_find(&walk->any_marker, cell->timestamp) != NULL;
     gboolean by_target = cover_find(&walk->targets_marker, cell->timestamp) != NULL;
 
-    if ((cell->ledger == LEDGER_PRESENT && (covered || target == NULL)) || (by_target && is_same(cell, target)))
-        column_report(column, cell, fits || covered ? REASON_DELETED_ON_TARGET : REASON_BEYOND_VERSIONS, LEDGER_PRESENT);
+    if ((cell->ledger == LEDGER_PRESENT && (covered || target == NULL)) ||
+        (by_target && is_same(cell, target)))
+        column_report(column, cell, fits || covered ? REASON_DELETED_ON_TARGET : REASON_BEYOND_VERSIONS,
+                      LEDGER_PRESENT);
     else if (by_target || (cell->ledger == walk->withheld && !is_visible(target)))
         column_report(column, cell, fits || covered ? REASON_MASKED : REASON_BEYOND_VERSIONS, walk->withheld);
     else if (covered) /* by the job's own marker: try again once a compaction has dropped it */
@@ -108,7 +113,8 @@ static gboolean merge_unequal(Walk *walk)
 {
     ColumnMerge *column = walk->column;
     const Cell *cell = walk->at.source, *target = walk->at.target;
-    gint64 newer = is_visible(target) ? walk->slots_filled : MAX(walk->slots_filled, walk->at.source_seek.newer);
+    gint64 newer =
+        is_visible(target) ? walk->slots_filled : MAX(walk->slots_filled, walk->at.source_seek.newer);
     gboolean fits = newer < column->kept.versions;
 
     if (has_expired(column, &column->kept, cell->timestamp, newer)) {
@@ -116,7 +122,8 @@ static gboolean merge_unequal(Walk *walk)
     } else if (walk->conflict != REASON_NONE) {
         /* The cell that looks like the target's own may be a version that is not selected. */
         column->result.needs_held |= selection_narrows_rows(column->rules->selection);
-        column_report(column, cell, walk->conflict, cell->ledger == LEDGER_PRESENT ? LEDGER_PRESENT : walk->withheld);
+        column_report(column, cell, walk->conflict,
+                      cell->ledger == LEDGER_PRESENT ? LEDGER_PRESENT : walk->withheld);
     } else if (respect_deletes(walk, fits)) {
         return FALSE;
     } else if (fits) {
@@ -125,7 +132,8 @@ static gboolean merge_unequal(Walk *walk)
     } else if (walk->target_deleted) {
         column_report(column, cell, REASON_BEYOND_VERSIONS, walk->withheld);
     } else {
-        column_report(column, cell, REASON_BEYOND_VERSIONS, is_same(cell, target) ? LEDGER_UNSURE : cell->ledger);
+        column_report(column, cell, REASON_BEYOND_VERSIONS,
+                      is_same(cell, target) ? LEDGER_UNSURE : cell->ledger);
     }
     return FALSE;
 }

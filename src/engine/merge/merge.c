@@ -15,7 +15,8 @@ void column_put(ColumnMerge *column, const Cell *cell, const Cell *replaced)
     if (cell->timestamp == G_MAXINT64)
         column_report(column, cell, REASON_REFUSED, cell->ledger);
     else
-        plan_add(column->plan, ACTION_PUT, cell, LEDGER_PRESENT)->replaced = is_same(cell, replaced) ? NULL : replaced;
+        plan_add(column->plan, ACTION_PUT, cell, LEDGER_PRESENT)->replaced =
+            is_same(cell, replaced) ? NULL : replaced;
 }
 
 void column_remove(ColumnMerge *column, Cell *cell, gboolean left_alone)
@@ -40,10 +41,10 @@ void column_remove(ColumnMerge *column, Cell *cell, gboolean left_alone)
 Cover column_source_cover(const ColumnMerge *column)
 {
     Cover cover = {.left = column->held};
-    const Rename *route =
-        column->target.column.len > 0
-            ? selection_route_to(column->rules->selection, &column->target.column.at[column->target.column.len - 1])
-            : NULL;
+    const Rename *route = column->target.column.len > 0
+                              ? selection_route_to(column->rules->selection,
+                                                   &column->target.column.at[column->target.column.len - 1])
+                              : NULL;
     /* A column that was renamed into this family brought its own family's markers along. */
     if (route != NULL && route->to.qualifier != NULL)
         cover.left.family = (Cells){0};

@@ -1,22 +1,29 @@
 #include "engine/merge/plan.h"
 
 const ReasonInfo reason_info[REASON_COUNT] = {
-    [REASON_ROW_CONFLICT] = {"row-conflict", FINDING_WITHHELD, "the target has a row of its own under this key"},
-    [REASON_COLUMN_CONFLICT] = {"column-conflict", FINDING_WITHHELD, "the target has a cell of its own in this column"},
+    [REASON_ROW_CONFLICT] = {"row-conflict", FINDING_WITHHELD,
+                             "the target has a row of its own under this key"},
+    [REASON_COLUMN_CONFLICT] = {"column-conflict", FINDING_WITHHELD,
+                                "the target has a cell of its own in this column"},
     [REASON_MASKED] = {"masked", FINDING_WITHHELD, "a delete on the target covers this timestamp, or did"},
-    [REASON_DELETED_ON_TARGET] = {"deleted-on-target", FINDING_WITHHELD, "the target had the cell and deleted it"},
-    [REASON_TARGET_NEWER] = {"target-newer", FINDING_WITHHELD, "the target has a cell that is as new or newer"},
+    [REASON_DELETED_ON_TARGET] = {"deleted-on-target", FINDING_WITHHELD,
+                                  "the target had the cell and deleted it"},
+    [REASON_TARGET_NEWER] = {"target-newer", FINDING_WITHHELD,
+                             "the target has a cell that is as new or newer"},
     [REASON_DELETE_WITHHELD] = {"delete-withheld", FINDING_WITHHELD,
                                 "the source deleted the cell, but it stays on the target"},
     [REASON_BEYOND_VERSIONS] = {"beyond-versions", FINDING_WITHHELD,
                                 "the target keeps fewer versions; see --versions and --accept-loss"},
     [REASON_EXPIRED] = {"expired", FINDING_WITHHELD, "past the target's TTL; see --since and --accept-loss"},
-    [REASON_TOO_LARGE] = {"too-large", FINDING_REJECTED, "the target or its gateway takes no cell of this size"},
+    [REASON_TOO_LARGE] = {"too-large", FINDING_REJECTED,
+                          "the target or its gateway takes no cell of this size"},
     [REASON_REFUSED] = {"refused", FINDING_REJECTED, "the target turned this cell down"},
-    [REASON_RENAME_COLLISION] = {"rename-collision", FINDING_REJECTED, "--rename fills this column from another"},
+    [REASON_RENAME_COLLISION] = {"rename-collision", FINDING_REJECTED,
+                                 "--rename fills this column from another"},
     [REASON_MISSING_ON_TARGET] = {"missing-on-target", FINDING_DIFFERENCE, "only the source has the cell"},
     [REASON_ONLY_ON_TARGET] = {"only-on-target", FINDING_DIFFERENCE, "only the target has the cell"},
-    [REASON_DIFFERENT_VALUE] = {"different-value", FINDING_DIFFERENCE, "the two hold other values at this timestamp"},
+    [REASON_DIFFERENT_VALUE] = {"different-value", FINDING_DIFFERENCE,
+                                "the two hold other values at this timestamp"},
 };
 
 void plan_keep_deletes(Plan *plan, gsize first)

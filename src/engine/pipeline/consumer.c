@@ -31,14 +31,15 @@ static gboolean has_marker(Cells cells)
 static gboolean reads_target(const Worker *worker, Cells source)
 {
     const Job *job = worker->job;
-    return !job->target_absent && (job->settings->policy != POLICY_OVERWRITE || job->settings->kind != JOB_COPY ||
-                                   (job->selection->raw && has_marker(source)));
+    return !job->target_absent &&
+           (job->settings->policy != POLICY_OVERWRITE || job->settings->kind != JOB_COPY ||
+            (job->selection->raw && has_marker(source)));
 }
 
 /* Merges the rows of the first keys, and lowers `count` to their number. The order of the reads matters: see
  * the race rule in docs/conflicts.md. */
-static gboolean merge_first_keys(Worker *worker, const Item *item, const Span *keys, gsize *count, gboolean counts_reads,
-                                 GError **error)
+static gboolean merge_first_keys(Worker *worker, const Item *item, const Span *keys, gsize *count,
+                                 gboolean counts_reads, GError **error)
 {
     Job *job = worker->job;
     g_autoptr(Batch) source = batch_new(), held = batch_new(), target = batch_new();
@@ -46,8 +47,9 @@ static gboolean merge_first_keys(Worker *worker, const Item *item, const Span *k
     ReadPermit permit;
     if (!throttle_begin_read(job->throttle, job->stop, &permit, error))
         return FALSE;
-    *count = pager_rows_per_page(&job->selected, (PageLimit){MIN(*count, permit.rows),
-                                                             MIN(permit.bytes, throttle_place(job->throttle, keys[0]).batch_bytes)});
+    *count = pager_rows_per_page(
+        &job->selected, (PageLimit){MIN(*count, permit.rows),
+                                    MIN(permit.bytes, throttle_place(job->throttle, keys[0]).batch_bytes)});
     if (!pager_read_keys(&job->selected, keys, count, source, error))
         return FALSE;
     throttle_end_read(job->throttle, &permit, load_of(source->cells), FALSE);
@@ -82,7 +84,8 @@ static gboolean merge_keys(Worker *worker, const Item *item, gboolean counts_rea
         return worker_merge_wide_row(worker, item_first_key(item), item->careful, counts_reads, error);
     for (gsize at = 0, count; at < item->keys->len; at += count) {
         count = item->keys->len - at;
-        if (!merge_first_keys(worker, item, &g_array_index(item->keys, Span, at), &count, counts_reads, error))
+        if (!merge_first_keys(worker, item, &g_array_index(item->keys, Span, at), &count, counts_reads,
+                              error))
             return FALSE;
     }
     return TRUE;
@@ -141,12 +144,14 @@ typedef struct {
     gboolean by_keys; /* the target is much denser than the source */
 } RangeWalk;
 
-static gboolean target_only_rows_matter(Worker *worker, const KeyRange *range, gboolean *out_matter, GError **error)
+static gboolean target_only_rows_matter(Worker *worker, const KeyRange *range, gboolean *out_matter,
+                                        GError **error)
 {
     Job *job = worker->job;
     if (!policy_has_ledger(job->settings->policy)) {
-        *out_matter = job->settings->policy == POLICY_COMPARE ? !job->settings->one_way
-                                                              : worker->rules.deletes != DELETES_COUNTED && !job->selection->raw;
+        *out_matter = job->settings->policy == POLICY_COMPARE
+                          ? !job->settings->one_way
+                          : worker->rules.deletes != DELETES_COUNTED && !job->selection->raw;
         return TRUE;
     }
     state_begin(job->state);
@@ -167,8 +172,8 @@ static gsize count_shared_rows(Cells source, Cells target)
 }
 
 /* Both readers give the key before which they have all that matters, or else that of a wide row. */
-static gboolean get_target(Worker *worker, RangeWalk *walk, Batch *target, GBytes **out_stop, gboolean *out_wide,
-                           GError **error)
+static gboolean get_target(Worker *worker, RangeWalk *walk, Batch *target, GBytes **out_stop,
+                           gboolean *out_wide, GError **error)
 {
     g_autoptr(GArray) keys = g_array_new(FALSE, FALSE, sizeof(Span));
     for (Cells left = walk->source; left.len > 0;)
@@ -181,21 +186,23 @@ static gboolean get_target(Worker *worker, RangeWalk *walk, Batch *target, GByte
     return TRUE;
 }
 
-static gboolean scan_target(Worker *worker, RangeWalk *walk, Batch *target, GBytes **out_stop, gboolean *out_wide,
-                            GError **error)
+static gboolean scan_target(Worker *worker, RangeWalk *walk, Batch *target, GBytes **out_stop,
+                            gboolean *out_wide, GError **error)
 {
     g_auto(KeyRange) range = key_range_copy(&walk->left);
     g_auto(PageRead) read = {0};
     PageLimit limit = {0};
     if (!walk->whole) {
-        g_auto(KeyRange) wanted = {span_to_bytes(walk->source.at->row), key_after(walk->source.at[walk->source.len - 1].row)};
+        g_auto(KeyRange) wanted = {span_to_bytes(walk->source.at->row),
+                                   key_after(walk->source.at[walk->source.len - 1].row)};
         key_range_intersect(&range, &wanted);
         limit.rows = cells_count_rows(walk->source) * 2 + SPARSE_RATIO;
     }
     if (!pager_read_range(&worker->job->found, &range, limit, target, &read, error))
         return FALSE;
-    walk->by_keys = !walk->whole && read.full &&
-                    count_shared_rows(walk->source, target->cells) * SPARSE_RATIO < cells_count_rows(target->cells);
+    walk->by_keys =
+        !walk->whole && read.full &&
+        count_shared_rows(walk->source, target->cells) * SPARSE_RATIO < cells_count_rows(target->cells);
     *out_wide = read.wide;
     *out_stop = read.more ? g_bytes_ref(range.start) : NULL;
     return TRUE;
@@ -213,7 +220,8 @@ static gboolean merge_wide_target_row(Worker *worker, RangeWalk *walk, gboolean 
            finish_range(worker, &head, 0, cells, error);
 }
 
-static gboolean merge_range_head(Worker *worker, RangeWalk *walk, double share, gboolean *out_more, GError **error)
+static gboolean merge_range_head(Worker *worker, RangeWalk *walk, double share, gboolean *out_more,
+                                 GError **error)
 {
     g_autoptr(Batch) target = batch_new();
     g_autoptr(GBytes) stop = NULL;
@@ -227,9 +235,10 @@ static gboolean merge_range_head(Worker *worker, RangeWalk *walk, double share, 
 
     prepare_target(worker, target);
     *out_more = key_range_take_head(&walk->left, span_of_bytes(stop), &head);
-    Slice slice = {.cells = {.source = cells_take_until(&walk->source, key_range_stop(&head)), .target = target->cells},
-                   .collided = cells_take_until(&walk->collided, key_range_stop(&head)),
-                   .range = &head};
+    Slice slice = {
+        .cells = {.source = cells_take_until(&walk->source, key_range_stop(&head)), .target = target->cells},
+        .collided = cells_take_until(&walk->collided, key_range_stop(&head)),
+        .range = &head};
     if (!worker_merge_slice(worker, &slice, error))
         return FALSE;
     g_clear_pointer(&target, batch_free);
@@ -256,7 +265,8 @@ static gboolean merge_item(Worker *worker, Item *item, GError **error)
     if (item->keys == NULL)
         return merge_range(worker, item, error);
     return merge_keys(worker, item, pass->kind != PASS_QUEUED || pass->counts_reads, error) &&
-           (item->has_range ? finish_range(worker, &item->range, item->share, 0, error) : merge_leftovers(worker, error));
+           (item->has_range ? finish_range(worker, &item->range, item->share, 0, error)
+                            : merge_leftovers(worker, error));
 }
 
 gboolean consume_next(gpointer data)

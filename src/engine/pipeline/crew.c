@@ -19,7 +19,8 @@ static void join_thread(gpointer thread)
 Crew *crew_new(const char *name, CrewTask task, gpointer data)
 {
     Crew *crew = g_new(Crew, 1);
-    *crew = (Crew){.name = name, .task = task, .data = data, .ended = g_ptr_array_new_with_free_func(join_thread)};
+    *crew = (Crew){
+        .name = name, .task = task, .data = data, .ended = g_ptr_array_new_with_free_func(join_thread)};
     g_mutex_init(&crew->lock);
     g_cond_init(&crew->all_ended);
     return crew;

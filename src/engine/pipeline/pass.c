@@ -24,8 +24,9 @@ Pass *pass_new(Job *job, const PassSettings *settings, GError **error)
     g_autoptr(Pass) pass = g_new0(Pass, 1);
     pass->job = job;
     pass->settings = *settings;
-    pass->ring = ring_new(settings->in_background ? job->selected.page_bytes : (gsize)job->settings->memory / 3,
-                          job->throttle, job->stop);
+    pass->ring =
+        ring_new(settings->in_background ? job->selected.page_bytes : (gsize)job->settings->memory / 3,
+                 job->throttle, job->stop);
     pass->queue_left = key_range_copy(&job->selection->rows);
 
     /* A delete shows only as a marker, and a marker's time has nothing to do with the selection's. */

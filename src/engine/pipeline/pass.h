@@ -11,7 +11,8 @@ typedef enum {
     PASS_QUEUED,  /* the rows of a queue */
 } PassKind;
 
-/* Windows overlap. This remembers the cells that the next one will show again, so that they are merged once. */
+/* Windows overlap. This remembers the cells that the next one will show again, so that they are merged once.
+ */
 typedef struct {
     GMutex lock;
     PrintMap last, next;
@@ -51,7 +52,9 @@ gboolean pass_is_finished(Pass *pass);
 
 static inline guint pass_readers(const Pass *pass)
 {
-    return pass->settings.in_background || pass->settings.kind == PASS_QUEUED ? 1 : (guint)pass->job->gauges.readers;
+    return pass->settings.in_background || pass->settings.kind == PASS_QUEUED
+               ? 1
+               : (guint)pass->job->gauges.readers;
 }
 
 /* The crews' tasks, in producer.c and consumer.c. */

@@ -103,7 +103,8 @@ static void share_with_idle_producer(Pass *pass, WorkRange *work, double fractio
     *work = (WorkRange){.range = head, .share = work->share};
 }
 
-static gboolean read_page(Pass *pass, WorkRange *work, const Placement *placement, gboolean *out_more, GError **error)
+static gboolean read_page(Pass *pass, WorkRange *work, const Placement *placement, gboolean *out_more,
+                          GError **error)
 {
     Job *job = pass->job;
     gboolean full_pass = pass->settings.kind == PASS_FULL;
@@ -164,7 +165,8 @@ static gboolean produce_from_queue(Pass *pass, GError **error)
     Span last = span_of_bytes(rows->pdata[0]);
     g_autoptr(GBytes) region_end = throttle_region_end(job->throttle, last);
     item->careful = job->settings->kind != JOB_VERIFY;
-    for (guint i = 0; i < rows->len && key_before_stop(span_of_bytes(rows->pdata[i]), span_of_bytes(region_end)); i++) {
+    for (guint i = 0;
+         i < rows->len && key_before_stop(span_of_bytes(rows->pdata[i]), span_of_bytes(region_end)); i++) {
         last = span_of_bytes(rows->pdata[i]);
         item_add_key(item, last);
     }
@@ -177,7 +179,8 @@ gboolean produce_next(gpointer data)
 {
     Pass *pass = data;
     GError *error = NULL;
-    gboolean more = pass->ranges != NULL ? produce_from_range(pass, &error) : produce_from_queue(pass, &error);
+    gboolean more =
+        pass->ranges != NULL ? produce_from_range(pass, &error) : produce_from_queue(pass, &error);
     if (error != NULL)
         job_fail(pass->job, error);
     return more;

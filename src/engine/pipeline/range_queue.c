@@ -50,7 +50,8 @@ static GPtrArray *cut_at_regions(const GArray *ranges, const GArray *regions)
     return pieces;
 }
 
-RangeQueue *range_queue_new(const GArray *ranges, const GArray *regions, double share, Ring *ring, Throttle *throttle)
+RangeQueue *range_queue_new(const GArray *ranges, const GArray *regions, double share, Ring *ring,
+                            Throttle *throttle)
 {
     RangeQueue *queue = g_new(RangeQueue, 1);
     *queue = (RangeQueue){.ring = ring, .throttle = throttle};
@@ -61,7 +62,8 @@ RangeQueue *range_queue_new(const GArray *ranges, const GArray *regions, double 
     g_autoptr(GPtrArray) pieces = cut_at_regions(ranges, regions);
     g_autoptr(GRand) random = g_rand_new_with_seed(SHUFFLE_SEED);
     for (guint count = pieces->len; pieces->len > 0;) {
-        WorkRange *work = g_ptr_array_steal_index_fast(pieces, (guint)g_rand_int_range(random, 0, (gint32)pieces->len));
+        WorkRange *work =
+            g_ptr_array_steal_index_fast(pieces, (guint)g_rand_int_range(random, 0, (gint32)pieces->len));
         work->share = share / count;
         g_queue_push_tail(&queue->waiting, work);
     }
@@ -84,9 +86,10 @@ static void cut_at_region_end(RangeQueue *queue, WorkRange *work)
         key_range_clear(&head);
         return;
     }
-    double head_part = work->last_key != NULL
-                           ? key_fraction(key_range_start(&head), span_of_bytes(work->last_key), span_of_bytes(border))
-                           : 0.5;
+    double head_part =
+        work->last_key != NULL
+            ? key_fraction(key_range_start(&head), span_of_bytes(work->last_key), span_of_bytes(border))
+            : 0.5;
     g_queue_push_tail(&queue->waiting, work_range_new(work->range, work->share * (1 - head_part)));
     g_bytes_unref(work->last_key);
     *work = (WorkRange){.range = head, .share = work->share * head_part};
@@ -100,7 +103,8 @@ static WorkRange *take_eligible(RangeQueue *queue, Placement *out_placement)
         *out_placement = throttle_place(queue->throttle, key_range_start(&work->range));
         if (out_placement->held && !has_room)
             continue;
-        if (ring_count_for_region(queue->ring, out_placement->region) < (out_placement->held ? 1 : REGION_BACKLOG)) {
+        if (ring_count_for_region(queue->ring, out_placement->region) <
+            (out_placement->held ? 1 : REGION_BACKLOG)) {
             g_queue_delete_link(&queue->waiting, link);
             queue->taken++;
             cut_at_region_end(queue, work);

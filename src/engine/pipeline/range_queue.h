@@ -16,7 +16,8 @@ void work_range_free(WorkRange *work);
 typedef struct RangeQueue RangeQueue;
 
 /* Cuts `ranges` (KeyRange) at the starts of `regions`. Together they get `share`. */
-RangeQueue *range_queue_new(const GArray *ranges, const GArray *regions, double share, Ring *ring, Throttle *throttle);
+RangeQueue *range_queue_new(const GArray *ranges, const GArray *regions, double share, Ring *ring,
+                            Throttle *throttle);
 void range_queue_free(RangeQueue *queue);
 
 /* Blocks until there is a range whose region of the target can use more work, and cuts it at that region's

@@ -8,8 +8,8 @@ gboolean row_stream_open(RowStream *stream, Span row)
     if (stream->ended)
         return TRUE;
     stream->connection = table_borrow(stream->pager->table, &stream->error);
-    return stream->connection != NULL &&
-           stream->connection->endpoint->backend->open_row(stream->connection, &stream->pager->query, row, &stream->error);
+    return stream->connection != NULL && stream->connection->endpoint->backend->open_row(
+                                             stream->connection, &stream->pager->query, row, &stream->error);
 }
 
 static void release(RowStream *stream)
@@ -39,15 +39,17 @@ static gboolean is_in_lane(const RowStream *stream, const Cell *cell)
 {
     const Lane *lane = &stream->lane;
     if (lane->route != NULL && cell_is_family_marker(cell))
-        return span_equal(cell->family, span_of_bytes(stream->is_target ? lane->route->to.family : lane->route->from.family));
-    return lane->route == (stream->is_target ? selection_route_to : selection_route_from)(lane->selection, cell);
+        return span_equal(cell->family, span_of_bytes(stream->is_target ? lane->route->to.family
+                                                                        : lane->route->from.family));
+    return lane->route ==
+           (stream->is_target ? selection_route_to : selection_route_from)(lane->selection, cell);
 }
 
 static gboolean read_more(RowStream *stream)
 {
     g_autoptr(Batch) fresh = batch_new();
-    if (!stream->connection->endpoint->backend->read_row(stream->connection, stream->pager->page_bytes / 4, fresh,
-                                                         &stream->error))
+    if (!stream->connection->endpoint->backend->read_row(stream->connection, stream->pager->page_bytes / 4,
+                                                         fresh, &stream->error))
         return FALSE;
     for (gsize i = 0; i < fresh->cells.len; i++) {
         if (is_in_lane(stream, &fresh->cells.at[i]))
@@ -86,11 +88,13 @@ gboolean row_stream_fill(RowStream *stream)
     gsize part_bytes = stream->ended ? 0 : stream->pager->page_bytes / 2, shed_at = 2 * part_bytes;
     while (!stream->ended) {
         const Batch *buffer = stream->buffer;
-        if (buffer->bytes >= part_bytes && lane_compare(&stream->lane, buffer->cells.at, batch_last(buffer)) < 0)
+        if (buffer->bytes >= part_bytes &&
+            lane_compare(&stream->lane, buffer->cells.at, batch_last(buffer)) < 0)
             break;
         if (buffer->bytes >= shed_at) {
             shed_values(stream);
-            shed_at = stream->buffer->bytes + MAX(2 * part_bytes, stream->buffer->cells.len * sizeof(Cell) / 2);
+            shed_at =
+                stream->buffer->bytes + MAX(2 * part_bytes, stream->buffer->cells.len * sizeof(Cell) / 2);
         }
         if (!read_more(stream))
             return FALSE;
@@ -109,7 +113,8 @@ Batch *row_stream_take(RowStream *stream, const Cell *frontier)
     Cells left = stream->buffer->cells, markers = stream->family_markers->cells;
     for (gsize i = 0; i < markers.len; i++)
         batch_add_copy(part, &markers.at[i]);
-    for (; left.len > 0 && (frontier == NULL || lane_compare(&stream->lane, left.at, frontier) < 0); cells_take(&left, 1)) {
+    for (; left.len > 0 && (frontier == NULL || lane_compare(&stream->lane, left.at, frontier) < 0);
+         cells_take(&left, 1)) {
         if (cell_is_family_marker(left.at)) {
             const Cell *carried = batch_last(stream->family_markers);
             if (carried != NULL && !span_equal(carried->family, left.at->family))

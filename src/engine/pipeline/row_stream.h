@@ -1,5 +1,5 @@
-/* One row of one table, read in parts that end between columns. It does not retry: a row that is lost part-way
- * must be read again from its start. */
+/* One row of one table, read in parts that end between columns. It does not retry: a row that is lost
+ * part-way must be read again from its start. */
 #pragma once
 
 #include "engine/pager.h"

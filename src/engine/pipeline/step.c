@@ -43,7 +43,8 @@ static gboolean let_fresh_cells_age(Worker *worker, Cells source, GError **error
             fresh++;
         }
     }
-    return fresh <= MOST_FRESH_CELLS || sleep_unless_stopped(worker->job->stop, (newest + skew + 1 - now) * 1000, error);
+    return fresh <= MOST_FRESH_CELLS ||
+           sleep_unless_stopped(worker->job->stop, (newest + skew + 1 - now) * 1000, error);
 }
 
 gboolean worker_begin_step(Worker *worker, Span key, Cells source, GError **error)
@@ -52,7 +53,8 @@ gboolean worker_begin_step(Worker *worker, Span key, Cells source, GError **erro
     gboolean guards_races = policy_has_ledger(settings->policy) && !settings->check_put;
     if (guards_races && !settings->dry_run && !let_fresh_cells_age(worker, source, error))
         return FALSE;
-    if (!throttle_wait(worker->job->throttle, key, load_of(source), worker->job->stop, &worker->ticket, error))
+    if (!throttle_wait(worker->job->throttle, key, load_of(source), worker->job->stop, &worker->ticket,
+                       error))
         return FALSE;
     worker->rules.now = now_ms();
     if (guards_races)
@@ -82,8 +84,8 @@ gboolean fail_unsettled(Span row, GError **error)
 {
     g_autofree char *key = span_escape(row);
     return fail(error, FERRY_ERROR_FAILED,
-                "row '%s' does not settle on the target: it has changed between each of %d reads and writes", key,
-                MOST_ROUNDS);
+                "row '%s' does not settle on the target: it has changed between each of %d reads and writes",
+                key, MOST_ROUNDS);
 }
 
 typedef struct {
@@ -101,7 +103,8 @@ static gboolean spend_deletes(Worker *worker, gsize deletes, GError **error)
                 pass->settings.delete_budget);
 }
 
-static gboolean plan_row(Worker *worker, Slice *slice, const MergeRow *row, Span key, GArray *deferrals, GError **error)
+static gboolean plan_row(Worker *worker, Slice *slice, const MergeRow *row, Span key, GArray *deferrals,
+                         GError **error)
 {
     gsize first = worker->plan.len;
     MergeResult result = merge_row(&worker->rules, row, slice->facts, &worker->plan);
@@ -132,7 +135,8 @@ static gboolean plan_slice(Worker *worker, Slice *slice, GArray *deferrals, GErr
     worker->plan.len = 0;
     while (left.source.len > 0 || left.target.len > 0) {
         gboolean source_leads =
-            left.target.len == 0 || (left.source.len > 0 && span_compare(left.source.at->row, left.target.at->row) <= 0);
+            left.target.len == 0 ||
+            (left.source.len > 0 && span_compare(left.source.at->row, left.target.at->row) <= 0);
         Span key = source_leads ? left.source.at->row : left.target.at->row;
         cells_take_before(&left.held, key);
         MergeRow row = {cells_take_row(&left.source, key), cells_take_row(&left.target, key),
@@ -167,9 +171,10 @@ static gboolean write_plan(Worker *worker, Slice *slice, GError **error)
 static gboolean count_outcomes(Worker *worker)
 {
     static const Counter counters[] = {
-        [ACTION_EQUAL] = COUNT_EQUAL,     [ACTION_PUT] = COUNT_WRITTEN,     [ACTION_CHECKED_PUT] = COUNT_CHECKED,
-        [ACTION_DELETE] = COUNT_DELETED,  [ACTION_REPORT] = COUNT_REPORTED, [ACTION_ALLOW] = COUNT_ALLOWED,
-        [ACTION_STALE] = COUNT_STALE,     [ACTION_NOTE] = COUNTERS,
+        [ACTION_EQUAL] = COUNT_EQUAL,         [ACTION_PUT] = COUNT_WRITTEN,
+        [ACTION_CHECKED_PUT] = COUNT_CHECKED, [ACTION_DELETE] = COUNT_DELETED,
+        [ACTION_REPORT] = COUNT_REPORTED,     [ACTION_ALLOW] = COUNT_ALLOWED,
+        [ACTION_STALE] = COUNT_STALE,         [ACTION_NOTE] = COUNTERS,
     };
     gint64 counts[COUNTERS + 1] = {0};
     for (gsize i = 0; i < worker->plan.len; i++) {
@@ -197,7 +202,8 @@ static gboolean record(Worker *worker, const Slice *slice, const GArray *deferra
     gboolean delivered = count_outcomes(worker);
     g_auto(Plan) collisions = {0};
     for (gsize i = 0; i < slice->collided.len; i++)
-        plan_add(&collisions, ACTION_REPORT, &slice->collided.at[i], LEDGER_NONE)->reason = REASON_RENAME_COLLISION;
+        plan_add(&collisions, ACTION_REPORT, &slice->collided.at[i], LEDGER_NONE)->reason =
+            REASON_RENAME_COLLISION;
     job_count(job, COUNT_REPORTED, (gint64)collisions.len);
 
     state_begin(state);
@@ -222,8 +228,8 @@ static gboolean record(Worker *worker, const Slice *slice, const GArray *deferra
 gboolean worker_merge_slice(Worker *worker, Slice *slice, GError **error)
 {
     g_autoptr(GArray) deferrals = g_array_new(FALSE, FALSE, sizeof(Deferral));
-    gboolean written = worker_look_up(worker, &slice->cells, error) && plan_slice(worker, slice, deferrals, error) &&
-                       write_plan(worker, slice, error);
+    gboolean written = worker_look_up(worker, &slice->cells, error) &&
+                       plan_slice(worker, slice, deferrals, error) && write_plan(worker, slice, error);
     throttle_settle(worker->job->throttle, &worker->ticket);
     return written && record(worker, slice, deferrals, error);
 }

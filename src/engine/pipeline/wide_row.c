@@ -59,7 +59,8 @@ gboolean refill_and_write(Refill *refill, Worker *worker, GError **error)
         }
         /* A giant column takes several calls. Only its first can be checked against what was read. */
         if (action->kind == ACTION_CHECKED_PUT) {
-            if ((newest_checked != NULL && cell_compare_places(newest_checked, action->cell) == 0 && cell_is_shed(plan->at[at].cell)) ||
+            if ((newest_checked != NULL && cell_compare_places(newest_checked, action->cell) == 0 &&
+                 cell_is_shed(plan->at[at].cell)) ||
                 (action->expected != NULL && cell_is_shed(action->expected)))
                 action->kind = ACTION_PUT;
             newest_checked = plan->at[at].cell;
@@ -74,7 +75,8 @@ gboolean refill_and_write(Refill *refill, Worker *worker, GError **error)
         }
         batch_clear(values);
         throttle_settle(worker->job->throttle, &worker->ticket);
-        if (at + 1 < plan->len && !throttle_wait(worker->job->throttle, refill->row, (Load){.bytes = 1}, worker->job->stop, &worker->ticket, error))
+        if (at + 1 < plan->len && !throttle_wait(worker->job->throttle, refill->row, (Load){.bytes = 1},
+                                                 worker->job->stop, &worker->ticket, error))
             return FALSE;
     }
     return TRUE;
@@ -100,7 +102,8 @@ static gboolean merge_part(WideRow *wide, RowStream *streams, const Cell *fronti
     Worker *worker = wide->worker;
     Job *job = worker->job;
     g_autoptr(GArray) collided = g_array_new(FALSE, FALSE, sizeof(Cell));
-    g_autoptr(Batch) source = row_stream_take(&streams[SOURCE], frontier), held = row_stream_take(&streams[HELD], frontier),
+    g_autoptr(Batch) source = row_stream_take(&streams[SOURCE], frontier),
+                     held = row_stream_take(&streams[HELD], frontier),
                      target = row_stream_take(&streams[TARGET], frontier);
     Load load = load_of(source->cells);
     load.rows = 0;
@@ -147,7 +150,8 @@ static gboolean merge_streams(WideRow *wide, RowStream *streams, GError **error)
         if (!row_stream_fill(&streams[TARGET]))
             return FALSE;
         /* What is left of the source cannot make any of the target's cells its own. */
-        if (wide->surveying && streams[TARGET].ended && streams[TARGET].buffer->cells.len == 0 && !wide->facts.has_own)
+        if (wide->surveying && streams[TARGET].ended && streams[TARGET].buffer->cells.len == 0 &&
+            !wide->facts.has_own)
             return TRUE;
         if (!row_stream_fill(&streams[SOURCE]) || !row_stream_fill(&streams[HELD]))
             return FALSE;
@@ -197,11 +201,13 @@ static gboolean merge_once(WideRow *wide, GError **error)
     State *state = wide->worker->job->state;
     state_begin(state);
     findings_clear_rows(state, &wide->row, 1);
-    return state_commit(state, error) && (!merge_uses_facts(&wide->worker->rules) || merge_lanes(wide, TRUE, error)) &&
+    return state_commit(state, error) &&
+           (!merge_uses_facts(&wide->worker->rules) || merge_lanes(wide, TRUE, error)) &&
            merge_lanes(wide, FALSE, error);
 }
 
-gboolean worker_merge_wide_row(Worker *worker, Span row, gboolean careful, gboolean counts_reads, GError **error)
+gboolean worker_merge_wide_row(Worker *worker, Span row, gboolean careful, gboolean counts_reads,
+                               GError **error)
 {
     Job *job = worker->job;
     g_autoptr(Item) others = g_steal_pointer(&worker->again);

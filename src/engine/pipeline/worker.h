@@ -52,7 +52,8 @@ gboolean fail_unsettled(Span row, GError **error);
 gboolean worker_write(Worker *worker, Action *actions, gsize count, GError **error);
 
 /* wide_row.c */
-gboolean worker_merge_wide_row(Worker *worker, Span row, gboolean careful, gboolean counts_reads, GError **error);
+gboolean worker_merge_wide_row(Worker *worker, Span row, gboolean careful, gboolean counts_reads,
+                               GError **error);
 
 /* Writes a plan some of whose source cells have shed their values. */
 gboolean refill_and_write(Refill *refill, Worker *worker, GError **error);

@@ -42,7 +42,8 @@ static Load load_of_writes(Writes writes)
 static gboolean call_once(const Attempt *attempt, Writes writes, GArray *checks, GError **error)
 {
     if (checks != NULL)
-        return attempt->backend->check_and_put(attempt->connection, &g_array_index(checks, CheckedPut, 0), checks->len, error);
+        return attempt->backend->check_and_put(attempt->connection, &g_array_index(checks, CheckedPut, 0),
+                                               checks->len, error);
     if (writes.actions[0]->kind == ACTION_DELETE)
         return attempt->backend->delete (attempt->connection, writes.cells, writes.count, error);
     return attempt->backend->put(attempt->connection, writes.cells, writes.count, error);
@@ -84,7 +85,8 @@ static gboolean send_alone(Worker *worker, Writes one, GArray *checks, GError **
         return FALSE;
     }
 
-    gboolean large = wire_size(one.actions[0]) >= LARGE_CELL || strstr(refusal->message, "exceeds limit") != NULL;
+    gboolean large =
+        wire_size(one.actions[0]) >= LARGE_CELL || strstr(refusal->message, "exceeds limit") != NULL;
     if (!large && ++worker->job->rejections_in_a_row >= MOST_REJECTIONS_IN_A_ROW)
         return fail(error, FERRY_ERROR_FAILED, "the target turns down every cell: %s", refusal->message);
     one.actions[0]->failed = TRUE;
@@ -100,7 +102,8 @@ static gboolean send_alone(Worker *worker, Writes one, GArray *checks, GError **
 /* As many as fit in one call, ending between two rows where that is possible. */
 static gsize count_that_fit(const Worker *worker, Writes writes, gsize most)
 {
-    gsize limit = worker->job->target->endpoint.max_request, size = 0, rows = 0, whole_rows_end = 0, count = 0;
+    gsize limit = worker->job->target->endpoint.max_request, size = 0, rows = 0, whole_rows_end = 0,
+          count = 0;
     for (; count < writes.count; count++) {
         if (count > 0 && !cell_same_row(writes.cells[count], writes.cells[count - 1]))
             whole_rows_end = count;
@@ -223,8 +226,8 @@ gboolean worker_write(Worker *worker, Action *actions, gsize count, GError **err
                 cells[writes.count++] = actions[i].cell;
             }
         }
-        if (writes.count > 0 &&
-            !(order[k] == ACTION_CHECKED_PUT ? send_checked(worker, writes, error) : send_unchecked(worker, writes, error)))
+        if (writes.count > 0 && !(order[k] == ACTION_CHECKED_PUT ? send_checked(worker, writes, error)
+                                                                 : send_unchecked(worker, writes, error)))
             return FALSE;
     }
     return TRUE;

@@ -26,5 +26,6 @@ typedef gboolean (*HookRunner)(Job *job, Hook hook, GCancellable *stop, GError *
 
 gboolean run_cutover(Job *job, HookRunner run_hook, Verdict *out_verdict, GError **error);
 
-/* Counts the findings and writes the report. Where none was asked for, it is there only while it has lines. */
+/* Counts the findings and writes the report. Where none was asked for, it is there only while it has lines.
+ */
 gboolean job_publish_findings(Job *job, FindingCounts *out_counts, GError **error);

@@ -72,7 +72,9 @@ static gboolean close_in(Cutover *cutover, GError **error)
         !sweep(cutover, "sweeping", error))
         return FALSE;
     job->gauges.phase = "catching up";
-    for (int passes = 0; passes == 0 || (passes < MOST_PASSES_TO_CLOSE_IN && cutover->follower.duration > SHORT_PASS); passes++) {
+    for (int passes = 0;
+         passes == 0 || (passes < MOST_PASSES_TO_CLOSE_IN && cutover->follower.duration > SHORT_PASS);
+         passes++) {
         if (!follower_catch_up(&cutover->follower, error))
             return FALSE;
     }
@@ -93,10 +95,11 @@ static gboolean may_sweep_after_switch(const Job *job)
 static gboolean fail_sweep_does_not_fit(const Cutover *cutover, GError **error)
 {
     g_autofree char *takes = format_duration(cutover->sweep_time);
-    return fail(error, FERRY_ERROR_REFUSED,
-                "a sweep takes %s and does not fit in --max-freeze, and under this policy it is not safe after "
-                "the switch; raise --max-freeze",
-                takes);
+    return fail(
+        error, FERRY_ERROR_REFUSED,
+        "a sweep takes %s and does not fit in --max-freeze, and under this policy it is not safe after "
+        "the switch; raise --max-freeze",
+        takes);
 }
 
 static gint64 count_changes(const Job *job)
@@ -123,7 +126,8 @@ static gboolean wait_for_quiet(Cutover *cutover, gint64 *quiet_since, GError **e
     }
 }
 
-/* Only a sweep sees a writer that stamps its cells in the past. One sweep may find what came before the freeze. */
+/* Only a sweep sees a writer that stamps its cells in the past. One sweep may find what came before the
+ * freeze. */
 static gboolean drain(Cutover *cutover, GError **error)
 {
     gint64 quiet_since = g_get_monotonic_time();
@@ -132,8 +136,9 @@ static gboolean drain(Cutover *cutover, GError **error)
             return TRUE;
         if (!sweep_fits(cutover, cutover->deadline - g_get_monotonic_time())) {
             if (sweeps_with_changes > 1)
-                return fail(error, FERRY_ERROR_FAILED, "the source is not quiet: each sweep finds new back-dated "
-                                                       "writes. Stop all of its writers, and run this again");
+                return fail(error, FERRY_ERROR_FAILED,
+                            "the source is not quiet: each sweep finds new back-dated "
+                            "writes. Stop all of its writers, and run this again");
             return may_sweep_after_switch(cutover->job) || fail_sweep_does_not_fit(cutover, error);
         }
         gint64 before = count_changes(cutover->job);
@@ -153,7 +158,8 @@ static gpointer watch_deadline(gpointer data)
     Cutover *cutover = data;
     if (sleep_unless_stopped(cutover->thawed, cutover->deadline - g_get_monotonic_time(), NULL)) {
         cutover->overran = TRUE;
-        job_fail(cutover->job, g_error_new_literal(FERRY_ERROR, FERRY_ERROR_FAILED, "the freeze has overrun"));
+        job_fail(cutover->job,
+                 g_error_new_literal(FERRY_ERROR, FERRY_ERROR_FAILED, "the freeze has overrun"));
     }
     return NULL;
 }
@@ -163,12 +169,15 @@ static gboolean fail_overrun(const Cutover *cutover, GError **error)
     const CutoverSettings *settings = &cutover->job->settings->cutover;
     g_autofree char *limit = format_duration(settings->max_freeze);
     g_clear_error(error);
-    if (cutover->last_change > 0 && cutover->deadline - cutover->last_change < settings->quiet_for + cutover->sweep_time + SHORT_PASS)
-        return fail(error, FERRY_ERROR_FAILED,
-                    "the source is not quiet: it was still being written when --max-freeze (%s) ran out. Stop all "
-                    "of its writers, and run this again",
-                    limit);
-    return fail(error, FERRY_ERROR_FAILED, "the freeze took longer than --max-freeze (%s); raise it, and run this again", limit);
+    if (cutover->last_change > 0 &&
+        cutover->deadline - cutover->last_change < settings->quiet_for + cutover->sweep_time + SHORT_PASS)
+        return fail(
+            error, FERRY_ERROR_FAILED,
+            "the source is not quiet: it was still being written when --max-freeze (%s) ran out. Stop all "
+            "of its writers, and run this again",
+            limit);
+    return fail(error, FERRY_ERROR_FAILED,
+                "the freeze took longer than --max-freeze (%s); raise it, and run this again", limit);
 }
 
 static gboolean freeze_and_drain(Cutover *cutover, GError **error)
@@ -182,8 +191,9 @@ static gboolean freeze_and_drain(Cutover *cutover, GError **error)
     gint64 started = g_get_monotonic_time();
     cutover->deadline = started + settings->max_freeze;
     GThread *watchdog = g_thread_new("watchdog", watch_deadline, cutover);
-    gboolean drained = (settings->freeze_command == NULL || cutover->run_hook(job, HOOK_FREEZE, job->stop, error)) &&
-                       drain(cutover, error) && count_conflicts(cutover, error);
+    gboolean drained =
+        (settings->freeze_command == NULL || cutover->run_hook(job, HOOK_FREEZE, job->stop, error)) &&
+        drain(cutover, error) && count_conflicts(cutover, error);
     g_cancellable_cancel(cutover->thawed);
     g_thread_join(watchdog);
     cutover->verdict->frozen_for = g_get_monotonic_time() - started;
@@ -207,7 +217,8 @@ static gboolean run_up_to_switch(Cutover *cutover, gboolean frozen, GError **err
     Job *job = cutover->job;
     const CutoverSettings *settings = &job->settings->cutover;
     gboolean ready = close_in(cutover, error);
-    if (ready && !may_sweep_after_switch(job) && !sweep_fits(cutover, settings->max_freeze - settings->quiet_for))
+    if (ready && !may_sweep_after_switch(job) &&
+        !sweep_fits(cutover, settings->max_freeze - settings->quiet_for))
         ready = fail_sweep_does_not_fit(cutover, error);
     if (ready && cutover->verdict->conflicts == 0) {
         ready = job_store(job, KEY_CUTOVER, CUTOVER_FROZEN, error);
@@ -236,7 +247,8 @@ static gboolean switch_over(Cutover *cutover, GError **error)
 
 gboolean run_cutover(Job *job, HookRunner run_hook, Verdict *out_verdict, GError **error)
 {
-    g_auto(Cutover) cutover = {.job = job, .run_hook = run_hook, .verdict = out_verdict, .thawed = g_cancellable_new()};
+    g_auto(Cutover) cutover = {
+        .job = job, .run_hook = run_hook, .verdict = out_verdict, .thawed = g_cancellable_new()};
     gint64 stage;
     follower_init(&cutover.follower, job);
     if (!load_accepted(job, error) || !job_load(job, KEY_CUTOVER, &stage, error))

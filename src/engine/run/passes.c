@@ -40,7 +40,8 @@ static gboolean run_pass(Job *job, const PassSettings *settings, GError **error)
     return pass != NULL && pass_run(pass, G_MAXINT64, error);
 }
 
-static gboolean count_deletes(Job *job, RowQueue queue, gint64 *out_deletes, gint64 *out_limit, GError **error)
+static gboolean count_deletes(Job *job, RowQueue queue, gint64 *out_deletes, gint64 *out_limit,
+                              GError **error)
 {
     state_begin(job->state);
     *out_deletes = queue_count_deletes(job->state, queue);
@@ -58,7 +59,10 @@ static gboolean recount_deletes(Job *job, RowQueue queue, GError **error)
     state_begin(job->state);
     queue_begin_recount(job->state, queue);
     if (!state_commit(job->state, error) ||
-        !run_pass(job, &(PassSettings){.kind = PASS_QUEUED, .queue = queue, .deletes = job_deletes(job), .deferred = queue}, error))
+        !run_pass(job,
+                  &(PassSettings){
+                      .kind = PASS_QUEUED, .queue = queue, .deletes = job_deletes(job), .deferred = queue},
+                  error))
         return FALSE;
     state_begin(job->state);
     queue_end_recount(job->state, queue);
@@ -70,7 +74,8 @@ static gboolean check_source_has_rows(Job *job, Deletes *deletes, GError **error
     Pager visible = {.table = job->source, .query = QUERY_ALL, .most_bytes = job->selected.most_bytes};
     gboolean has_rows = TRUE;
     visible.query.versions = 1;
-    if (!job->settings->allow_empty_source && !pager_has_rows(&visible, &job->selection->rows, &has_rows, error))
+    if (!job->settings->allow_empty_source &&
+        !pager_has_rows(&visible, &job->selection->rows, &has_rows, error))
         return FALSE;
     if (!has_rows && *deletes == DELETES_CARRIED) {
         g_warning("the source is empty, so nothing is deleted from the target; if that is meant, add "
@@ -93,7 +98,8 @@ static gboolean send_deletes(Job *job, RowQueue queue, GError **error)
         return FALSE;
 
     if (sending.deletes == DELETES_CARRIED && deletes > sending.delete_budget) {
-        if (!recount_deletes(job, queue, error) || !count_deletes(job, queue, &deletes, &sending.delete_budget, error))
+        if (!recount_deletes(job, queue, error) ||
+            !count_deletes(job, queue, &deletes, &sending.delete_budget, error))
             return FALSE;
         if (deletes > sending.delete_budget)
             return fail(error, FERRY_ERROR_REFUSED,
@@ -136,8 +142,10 @@ Pass *full_pass_begin(Job *job, const char *purpose, GError **error)
         state_set_int(state, KEY_MARK, now_ms() - MARK_MARGIN_MS);
     if (!state_commit(state, error))
         return NULL;
-    PassSettings settings = {
-        .kind = PASS_FULL, .deletes = job_deletes(job), .deferred = QUEUE_FULL_PASS_DELETES, .in_background = in_background};
+    PassSettings settings = {.kind = PASS_FULL,
+                             .deletes = job_deletes(job),
+                             .deferred = QUEUE_FULL_PASS_DELETES,
+                             .in_background = in_background};
     return pass_new(job, &settings, error);
 }
 
@@ -149,7 +157,8 @@ gboolean full_pass_end(Job *job, GError **error)
         return FALSE;
     state_begin(state);
     gint64 cells = state_get_int(state, KEY_PASS_CELLS);
-    /* Entries of cells that have expired on both sides are never touched again, and only show as a surplus. */
+    /* Entries of cells that have expired on both sides are never touched again, and only show as a surplus.
+     */
     if (job->has_ledger && state_get_int(state, KEY_COPIED) &&
         ledger_count_entries(state) > cells + cells / 4 + LEDGER_SLACK_ENTRIES)
         ledger_mark_all_untidy(state);
@@ -198,8 +207,10 @@ void follower_clear(Follower *follower)
 gboolean follower_catch_up(Follower *follower, GError **error)
 {
     Job *job = follower->job;
-    gint64 started = g_get_monotonic_time(), now = now_ms(), overlap = job->settings->follow.overlap / 1000, mark;
-    /* Gateways do not tell their time, but their clock has reached any timestamp that they have handed out. */
+    gint64 started = g_get_monotonic_time(), now = now_ms(), overlap = job->settings->follow.overlap / 1000,
+           mark;
+    /* Gateways do not tell their time, but their clock has reached any timestamp that they have handed out.
+     */
     gint64 next_mark = CLAMP(job->newest_seen, now - MARK_MARGIN_MS, now);
     if (!job_load(job, KEY_MARK, &mark, error))
         return FALSE;
@@ -211,7 +222,8 @@ gboolean follower_catch_up(Follower *follower, GError **error)
                              .window = MAX(mark - overlap, 0),
                              .seen = &follower->seen};
     g_autoptr(Pass) pass = pass_new(job, &settings, error);
-    if (pass == NULL || !pass_run(pass, G_MAXINT64, error) || !send_deletes(job, QUEUE_CATCH_UP_DELETES, error))
+    if (pass == NULL || !pass_run(pass, G_MAXINT64, error) ||
+        !send_deletes(job, QUEUE_CATCH_UP_DELETES, error))
         return FALSE;
 
     print_map_clear(&follower->seen.last);

@@ -42,7 +42,8 @@ static gboolean sweep_a_little(Following *following, GError **error)
         job->gauges.phase = "following and sweeping";
         following->sweep = full_pass_begin(job, PURPOSE_BACKGROUND, error);
     }
-    if (following->sweep == NULL || !pass_run(following->sweep, g_get_monotonic_time() + BACKGROUND_SLICE, error))
+    if (following->sweep == NULL ||
+        !pass_run(following->sweep, g_get_monotonic_time() + BACKGROUND_SLICE, error))
         return FALSE;
     if (!pass_is_finished(following->sweep))
         return TRUE;
@@ -56,10 +57,13 @@ static gboolean refresh_report(Following *following, GError **error)
 {
     Job *job = following->job;
     gint64 started = g_get_monotonic_time();
-    gint64 activity = job->gauges.counts[COUNT_REPORTED] + (job->gauges.conflicts > 0 ? job->gauges.counts[COUNT_ROWS] : 0);
-    gboolean is_stream = g_str_equal(job->report_path, "-") || (g_file_test(job->report_path, G_FILE_TEST_EXISTS) &&
-                                                                !g_file_test(job->report_path, G_FILE_TEST_IS_REGULAR));
-    if (is_stream || started < following->next_report || (following->next_report > 0 && activity == following->reported_activity))
+    gint64 activity =
+        job->gauges.counts[COUNT_REPORTED] + (job->gauges.conflicts > 0 ? job->gauges.counts[COUNT_ROWS] : 0);
+    gboolean is_stream =
+        g_str_equal(job->report_path, "-") || (g_file_test(job->report_path, G_FILE_TEST_EXISTS) &&
+                                               !g_file_test(job->report_path, G_FILE_TEST_IS_REGULAR));
+    if (is_stream || started < following->next_report ||
+        (following->next_report > 0 && activity == following->reported_activity))
         return TRUE;
     FindingCounts counts;
     gboolean published = job_publish_findings(job, &counts, error);
@@ -86,7 +90,8 @@ static gboolean rest(Following *following, GError **error)
 {
     Job *job = following->job;
     gint64 until = g_get_monotonic_time() + choose_rest(following);
-    for (gint64 left; (left = until - g_get_monotonic_time()) > 0 && !(job->gauges.sweep_wanted && following->sweep == NULL);) {
+    for (gint64 left; (left = until - g_get_monotonic_time()) > 0 &&
+                      !(job->gauges.sweep_wanted && following->sweep == NULL);) {
         if (!sleep_unless_stopped(job->stop, MIN(left, SHORTEST_REST), error))
             return FALSE;
     }

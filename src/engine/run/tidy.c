@@ -26,7 +26,8 @@ static gboolean keep_known(Tidying *tidying, Cells cells, GError **error)
 static gboolean survey_side(Tidying *tidying, Pager *pager, GError **error)
 {
     Job *job = tidying->job;
-    g_auto(KeyRange) range = {span_to_bytes(tidying->bounds->cells.at[0].row), key_after(tidying->bounds->cells.at[1].row)};
+    g_auto(KeyRange) range = {span_to_bytes(tidying->bounds->cells.at[0].row),
+                              key_after(tidying->bounds->cells.at[1].row)};
     for (gboolean more = TRUE; more && !tidying->met_wide_row;) {
         g_autoptr(Batch) batch = batch_new();
         g_auto(PageRead) read = {0};

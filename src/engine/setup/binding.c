@@ -81,7 +81,8 @@ static char *default_state_path(const Job *job, const Identity *identity, const 
 {
     g_autofree char *all = g_strjoin("\n", identity->source, identity->target, selection, NULL);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, all, -1);
-    g_autofree char *name = g_strdup_printf("%.48s-%.*s.state", job->settings->target->table, NAME_HASH_DIGITS, hash);
+    g_autofree char *name =
+        g_strdup_printf("%.48s-%.*s.state", job->settings->target->table, NAME_HASH_DIGITS, hash);
     g_autofree char *folder = job_default_state_folder();
     return g_build_filename(folder, g_strdelimit(name, ":", '.'), NULL);
 }
@@ -91,7 +92,8 @@ static gboolean check_same(Job *job, const char *key, const char *wanted, GError
     g_autofree char *stored = state_get_text(job->state, key);
     return *stored == '\0' || g_str_equal(stored, wanted) ||
            fail(error, FERRY_ERROR_REFUSED,
-                "the job state %s belongs to a job with another %s: %s, not %s. Name another file with --state, or "
+                "the job state %s belongs to a job with another %s: %s, not %s. Name another file with "
+                "--state, or "
                 "drop that job with --forget",
                 job->state_path, key, stored, wanted);
 }
@@ -116,8 +118,9 @@ gboolean open_state(Job *job, const Identity *identity, GError **error)
     }
     job->state_path = settings->state != NULL ? g_canonicalize_filename(settings->state, NULL)
                                               : default_state_path(job, identity, selection);
-    job->report_path = settings->report != NULL ? g_strdup(settings->report)
-                                                : g_strdup_printf("%s.%s.jsonl", job->state_path, report_kind);
+    job->report_path = settings->report != NULL
+                           ? g_strdup(settings->report)
+                           : g_strdup_printf("%s.%s.jsonl", job->state_path, report_kind);
     job->state = state_open(job->state_path, mode, settings->forget, error);
     if (job->state == NULL || settings->forget)
         return job->state != NULL;
@@ -125,7 +128,8 @@ gboolean open_state(Job *job, const Identity *identity, GError **error)
     g_autoptr(GError) mismatch = NULL;
     state_begin(job->state);
     if (check_same(job, KEY_SOURCE, identity->source, &mismatch) &&
-        check_same(job, KEY_TARGET, identity->target, &mismatch) && check_same(job, KEY_SELECTION, selection, &mismatch))
+        check_same(job, KEY_TARGET, identity->target, &mismatch) &&
+        check_same(job, KEY_SELECTION, selection, &mismatch))
         restore_ages(job);
     if (!state_commit(job->state, error))
         return FALSE;
@@ -134,7 +138,9 @@ gboolean open_state(Job *job, const Identity *identity, GError **error)
 
 static const char *table_id(const Job *job)
 {
-    const char *id = job->target_schema != NULL ? g_hash_table_lookup(job->target_schema->attributes, TABLE_ID_ATTRIBUTE) : NULL;
+    const char *id = job->target_schema != NULL
+                         ? g_hash_table_lookup(job->target_schema->attributes, TABLE_ID_ATTRIBUTE)
+                         : NULL;
     return id != NULL ? id : "";
 }
 
@@ -180,9 +186,10 @@ static gboolean check_not_emptied(Job *job, GError **error)
     visible.query.versions = 1;
     if (!pager_has_rows(&visible, &job->selection->rows, &has_rows, error))
         return FALSE;
-    return has_rows || fail(error, FERRY_ERROR_REFUSED,
-                            "the target is empty, but this job has filled it before. To fill it again as a new job, "
-                            "add --forget");
+    return has_rows ||
+           fail(error, FERRY_ERROR_REFUSED,
+                "the target is empty, but this job has filled it before. To fill it again as a new job, "
+                "add --forget");
 }
 
 gboolean bind_state(Job *job, const Identity *identity, GError **error)

@@ -1,4 +1,5 @@
-/* The target's definition: made from the source's for a missing table, and only checked for an existing one. */
+/* The target's definition: made from the source's for a missing table, and only checked for an existing one.
+ */
 #include "core/units.h"
 #include "engine/setup/setup.h"
 
@@ -48,8 +49,8 @@ static char *check_setting(const char *name, const char *value, GError **error)
         if (values == NULL ? g_ascii_string_to_signed(value, 10, 0, G_MAXINT32, NULL, NULL)
                            : g_strv_contains((const char *const *)allowed, value))
             return g_strcmp0(values, BOOLEAN) == 0 ? g_ascii_strdown(value, -1) : g_strdup(value);
-        ferry_set_error(error, FERRY_ERROR_USAGE, "--family-option: %s cannot be '%s'; it takes %s%s", name, value,
-                        values != NULL ? "one of " : "a number", values != NULL ? values : "");
+        ferry_set_error(error, FERRY_ERROR_USAGE, "--family-option: %s cannot be '%s'; it takes %s%s", name,
+                        value, values != NULL ? "one of " : "a number", values != NULL ? values : "");
         return NULL;
     }
     const char *nearest = text_nearest(name, names);
@@ -77,7 +78,8 @@ static gboolean apply_family_option(Schema *schema, const char *option, GError *
         *colon = '\0';
         only = schema_find_family(schema, span_of_text(sides[0]));
         if (only == NULL)
-            return fail(error, FERRY_ERROR_USAGE, "--family-option: the target gets no family '%s'", sides[0]);
+            return fail(error, FERRY_ERROR_USAGE, "--family-option: the target gets no family '%s'",
+                        sides[0]);
     }
     for (guint i = 0; i < schema->families->len; i++) {
         if (only == NULL || only == schema->families->pdata[i])
@@ -89,10 +91,15 @@ static gboolean apply_family_option(Schema *schema, const char *option, GError *
 /* A class that the target lacks would keep its regions from opening, or bring a server down. */
 static gboolean belongs_to_cluster(const char *key, const char *value)
 {
-    static const char *const local[] = {"READONLY",           "IS_META",           "REGION_REPLICATION",
-                                        "hbase.rsgroup.name", TABLE_ID_ATTRIBUTE, "hbase.store.file-tracker.impl",
+    static const char *const local[] = {"READONLY",
+                                        "IS_META",
+                                        "REGION_REPLICATION",
+                                        "hbase.rsgroup.name",
+                                        TABLE_ID_ATTRIBUTE,
+                                        "hbase.store.file-tracker.impl",
                                         NULL};
-    return g_strv_contains(local, key) || g_ascii_strncasecmp(key, "coprocessor$", strlen("coprocessor$")) == 0 ||
+    return g_strv_contains(local, key) ||
+           g_ascii_strncasecmp(key, "coprocessor$", strlen("coprocessor$")) == 0 ||
            (g_str_has_suffix(key, "_POLICY") && !g_str_has_prefix(value, "org.apache.hadoop.hbase."));
 }
 
@@ -101,7 +108,8 @@ static void copy_table_attributes(const Job *job, Schema *definition)
     GHashTableIter entries;
     gpointer key, value;
     gboolean phoenix = FALSE;
-    for (g_hash_table_iter_init(&entries, job->source_schema->attributes); g_hash_table_iter_next(&entries, &key, &value);) {
+    for (g_hash_table_iter_init(&entries, job->source_schema->attributes);
+         g_hash_table_iter_next(&entries, &key, &value);) {
         gboolean is_phoenix = strstr(value, "org.apache.phoenix") != NULL;
         phoenix |= is_phoenix;
         if (!belongs_to_cluster(key, value))
@@ -110,7 +118,8 @@ static void copy_table_attributes(const Job *job, Schema *definition)
             g_warning("the new table does not get the source's coprocessor %s", (const char *)value);
     }
     if (phoenix && job->settings->kind != JOB_VERIFY)
-        g_warning("the source has Phoenix coprocessors. Its cells travel unchanged, but Phoenix's metadata does not: "
+        g_warning("the source has Phoenix coprocessors. Its cells travel unchanged, but Phoenix's metadata "
+                  "does not: "
                   "create the table in Phoenix on the target, and rebuild its indexes afterwards");
     g_hash_table_insert(definition->attributes, g_strdup(TABLE_ID_ATTRIBUTE), g_uuid_string_random());
 }
@@ -132,19 +141,21 @@ Schema *define_target(const Job *job, GError **error)
     return g_steal_pointer(&definition);
 }
 
-static void compare_retention(const Job *job, const char *name, const Retention *source, const Retention *target)
+static void compare_retention(const Job *job, const char *name, const Retention *source,
+                              const Retention *target)
 {
     const char *effect = job->settings->kind == JOB_VERIFY ? "differences that this explains are allowed"
                                                            : "what the target cannot keep is not copied";
     gboolean both_ways = job->settings->kind == JOB_VERIFY;
-    if (target->versions < MIN(source->versions, job->selection->versions) || (both_ways && target->versions > source->versions))
+    if (target->versions < MIN(source->versions, job->selection->versions) ||
+        (both_ways && target->versions > source->versions))
         g_warning("family '%s' has VERSIONS %" G_GINT64_FORMAT " on the source and %" G_GINT64_FORMAT
                   " on the target; %s",
                   name, source->versions, target->versions, effect);
     gboolean shorter = target->ttl_ms > 0 && (source->ttl_ms == 0 || target->ttl_ms < source->ttl_ms);
     if (shorter || (both_ways && target->ttl_ms != source->ttl_ms))
-        g_warning("family '%s' has a %s TTL on the target than on the source; %s", name, shorter ? "shorter" : "longer",
-                  effect);
+        g_warning("family '%s' has a %s TTL on the target than on the source; %s", name,
+                  shorter ? "shorter" : "longer", effect);
 }
 
 gboolean check_target_definition(const Job *job, const Schema *definition, GError **error)
@@ -153,17 +164,20 @@ gboolean check_target_definition(const Job *job, const Schema *definition, GErro
     for (guint i = 0; i < origins->families->len; i++) {
         const Family *origin = origins->families->pdata[i];
         g_autofree char *name = span_escape(span_of_bytes(origin->name));
-        const Family *found = schema_find_family(job->target_absent ? definition : job->target_schema, span_of_bytes(origin->name));
+        const Family *found = schema_find_family(job->target_absent ? definition : job->target_schema,
+                                                 span_of_bytes(origin->name));
         if (found == NULL)
-            return fail(error, FERRY_ERROR_REFUSED,
-                        "the target has no family '%s', and an existing table is never altered; add the family, "
-                        "map it with --rename, or leave it out with --columns",
-                        name);
+            return fail(
+                error, FERRY_ERROR_REFUSED,
+                "the target has no family '%s', and an existing table is never altered; add the family, "
+                "map it with --rename, or leave it out with --columns",
+                name);
         if (job->selection->raw && (origin->retention.by_write_order || found->retention.by_write_order))
-            return fail(error, FERRY_ERROR_REFUSED,
-                        "family '%s' has NEW_VERSION_BEHAVIOR, where a replayed marker can hide a newer cell; "
-                        "copy it without --raw",
-                        name);
+            return fail(
+                error, FERRY_ERROR_REFUSED,
+                "family '%s' has NEW_VERSION_BEHAVIOR, where a replayed marker can hide a newer cell; "
+                "copy it without --raw",
+                name);
         compare_retention(job, name, &origin->retention, &found->retention);
     }
     return TRUE;
@@ -187,11 +201,13 @@ static void warn_of_lost_settings(const Family *wanted, const Family *made)
     GHashTableIter entries;
     gpointer key, value;
     g_autofree char *name = span_escape(span_of_bytes(wanted->name));
-    for (g_hash_table_iter_init(&entries, wanted->attributes); g_hash_table_iter_next(&entries, &key, &value);) {
+    for (g_hash_table_iter_init(&entries, wanted->attributes);
+         g_hash_table_iter_next(&entries, &key, &value);) {
         const char *found = made != NULL ? g_hash_table_lookup(made->attributes, key) : NULL;
         gboolean is_default = g_strv_contains((const char *[]){"", "false", "NONE", NULL}, value);
         if (found != NULL ? g_ascii_strcasecmp(found, value) != 0 : !is_default)
-            g_warning("the gateway could not give family '%s' the setting %s=%s", name, (const char *)key, (const char *)value);
+            g_warning("the gateway could not give family '%s' the setting %s=%s", name, (const char *)key,
+                      (const char *)value);
     }
 }
 
@@ -211,9 +227,11 @@ gboolean create_target(Job *job, const Schema *definition, GError **error)
         return FALSE;
 
     job->target_absent = FALSE;
-    g_message("created %s with %u region%s", job->settings->target->text, regions->len, regions->len == 1 ? "" : "s");
+    g_message("created %s with %u region%s", job->settings->target->text, regions->len,
+              regions->len == 1 ? "" : "s");
     if (regions->len <= split_keys->len)
-        g_warning("this kind of gateway cannot pass split points on; a table that is split beforehand fills faster");
+        g_warning("this kind of gateway cannot pass split points on; a table that is split beforehand fills "
+                  "faster");
     for (guint i = 0; i < definition->families->len; i++) {
         const Family *wanted = definition->families->pdata[i];
         warn_of_lost_settings(wanted, schema_find_family(job->target_schema, span_of_bytes(wanted->name)));

@@ -36,15 +36,17 @@ static gpointer survey_side(gpointer data)
     side->table = table_open(side->role, side->address, &side->settings, &side->error);
     if (side->table != NULL)
         side->cluster_id = table_cluster_id(side->table, &side->error);
-    if (side->cluster_id != NULL && table_describe(side->table, &side->schema, &side->error) && side->schema != NULL)
+    if (side->cluster_id != NULL && table_describe(side->table, &side->schema, &side->error) &&
+        side->schema != NULL)
         side->regions = table_list_regions(side->table, &side->error);
     return NULL;
 }
 
 static char *identify(const Side *side)
 {
-    return *side->cluster_id != '\0' ? g_strdup_printf("%s of cluster %s", side->address->table, side->cluster_id)
-                                     : g_strdup(side->address->text);
+    return *side->cluster_id != '\0'
+               ? g_strdup_printf("%s of cluster %s", side->address->table, side->cluster_id)
+               : g_strdup(side->address->text);
 }
 
 /* A cluster cloned from disk keeps its id, and an old one tells none, so the servers decide. */
@@ -59,7 +61,8 @@ static gboolean are_one_table(const Side *source, const Side *target)
     for (gsize side = 0; side < G_N_ELEMENTS(lists); side++) {
         for (guint i = 0; i < lists[side]->len; i++) {
             const Region *region = &g_array_index(lists[side], Region, i);
-            g_autofree char *server = g_strdup_printf("%s,%u,%" G_GINT64_FORMAT, region->host, region->port, region->start_code);
+            g_autofree char *server =
+                g_strdup_printf("%s,%u,%" G_GINT64_FORMAT, region->host, region->port, region->start_code);
             if (side == 0)
                 g_hash_table_add(servers, g_steal_pointer(&server));
             else if (g_hash_table_contains(servers, server))
@@ -85,10 +88,12 @@ static gboolean survey(Job *job, Side *source, Side *target, GError **error)
 
     const Side *missing = source->schema == NULL ? source : target;
     if (missing->schema == NULL && (missing == source || job->settings->kind == JOB_VERIFY))
-        return fail(error, FERRY_ERROR_REFUSED, "the %s table %s does not exist; check its name and namespace",
-                    missing->role, missing->address->text);
+        return fail(error, FERRY_ERROR_REFUSED,
+                    "the %s table %s does not exist; check its name and namespace", missing->role,
+                    missing->address->text);
     if (are_one_table(source, target))
-        return fail(error, FERRY_ERROR_REFUSED, "%s and %s are the same table; name another table or cluster as the target",
+        return fail(error, FERRY_ERROR_REFUSED,
+                    "%s and %s are the same table; name another table or cluster as the target",
                     source->address->text, target->address->text);
     job->source_regions = g_array_ref(source->regions);
     job->target_absent = target->schema == NULL;
@@ -152,10 +157,12 @@ static gboolean check_filter(Job *job, GError **error)
         return TRUE;
     g_auto(KeyRange) range = key_range_of_row((Span){(const guint8 *)"", 1});
     g_autoptr(GError) failure = NULL;
-    for (g_auto(Attempt) attempt = {.table = job->source, .hands_back_rejection = TRUE}; attempt_next(&attempt, &failure);) {
+    for (g_auto(Attempt) attempt = {.table = job->source, .hands_back_rejection = TRUE};
+         attempt_next(&attempt, &failure);) {
         g_autoptr(Batch) batch = batch_new();
         Page page = {.rows = 1, .bytes = 1};
-        if (attempt.backend->scan(attempt.connection, &job->selected.query, &range, &page, batch, &attempt.error))
+        if (attempt.backend->scan(attempt.connection, &job->selected.query, &range, &page, batch,
+                                  &attempt.error))
             return TRUE;
         /* The parser's complaints come as I/O errors that claim to be worth a retry. */
         if (!attempt.connection->broken && attempt.backoff.failures > 0)
@@ -175,14 +182,16 @@ static gboolean start_throttle(Job *job, guint families_written, GArray *known_r
         regions = job->target_absent ? regions_new() : table_list_regions(job->target, error);
     if (regions == NULL)
         return FALSE;
-    job->throttle = throttle_new(&job->settings->throttle, job_keeps_state(job) ? job->target : NULL, job->target_schema, families_written, regions);
+    job->throttle = throttle_new(&job->settings->throttle, job_keeps_state(job) ? job->target : NULL,
+                                 job->target_schema, families_written, regions);
     return TRUE;
 }
 
 gboolean job_open(Job *job, GError **error)
 {
     const JobSettings *settings = job->settings;
-    TableSettings limits = {.timeout = settings->timeout, .retry_for = settings->retry_for, .stop = job->stop};
+    TableSettings limits = {
+        .timeout = settings->timeout, .retry_for = settings->retry_for, .stop = job->stop};
     g_auto(Side) source = {.role = "source", .address = settings->source, .settings = limits};
     g_auto(Side) target = {.role = "target", .address = settings->target, .settings = limits};
     if (!survey(job, &source, &target, error) || !selection_check(job->selection, job->source_schema, error))
@@ -190,8 +199,8 @@ gboolean job_open(Job *job, GError **error)
 
     g_auto(Identity) identity = {identify(&source), identify(&target)};
     g_autoptr(Schema) definition = define_target(job, error);
-    if (definition == NULL || !check_target_definition(job, definition, error) || !open_state(job, &identity, error) ||
-        !report_check_path(settings->report, job->state_path, error))
+    if (definition == NULL || !check_target_definition(job, definition, error) ||
+        !open_state(job, &identity, error) || !report_check_path(settings->report, job->state_path, error))
         return FALSE;
     set_up_pagers(job, definition);
     if (!check_filter(job, error) || !bind_state(job, &identity, error))

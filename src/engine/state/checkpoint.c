@@ -15,8 +15,10 @@ static GBytes *absorb_neighbour(State *state, const char *sql, Span key)
 void checkpoint_finish_range(State *state, const KeyRange *range)
 {
     g_auto(KeyRange) joined = {0};
-    joined.start = absorb_neighbour(state, "DELETE FROM finished WHERE stop = ? RETURNING start", key_range_start(range));
-    joined.stop = absorb_neighbour(state, "DELETE FROM finished WHERE start = ? RETURNING stop", key_range_stop(range));
+    joined.start = absorb_neighbour(state, "DELETE FROM finished WHERE stop = ? RETURNING start",
+                                    key_range_start(range));
+    joined.stop =
+        absorb_neighbour(state, "DELETE FROM finished WHERE start = ? RETURNING stop", key_range_stop(range));
     sqlite3_stmt *insert = state_prepare(state, "REPLACE INTO finished VALUES (?, ?)");
     state_bind_span(state, key_range_start(&joined));
     state_bind_span(state, key_range_stop(&joined));
@@ -75,8 +77,8 @@ void queue_clear(State *state, RowQueue queue)
 
 void queue_read(State *state, RowQueue queue, const KeyRange *range, gsize limit, GPtrArray *rows)
 {
-    sqlite3_stmt *statement =
-        prepare_for_queue(state, "SELECT row FROM queued WHERE queue = ? AND row >= ? ORDER BY row LIMIT ?", queue);
+    sqlite3_stmt *statement = prepare_for_queue(
+        state, "SELECT row FROM queued WHERE queue = ? AND row >= ? ORDER BY row LIMIT ?", queue);
     state_bind_span(state, key_range_start(range));
     state_bind_int(state, (gint64)limit);
     while (state_step(state, statement) && key_range_contains(range, state_column_span(statement, 0)))
@@ -85,8 +87,8 @@ void queue_read(State *state, RowQueue queue, const KeyRange *range, gsize limit
 
 gint64 queue_count_deletes(State *state, RowQueue queue)
 {
-    sqlite3_stmt *statement =
-        prepare_for_queue(state, "SELECT sum(deletes), count(*) - count(deletes) FROM queued WHERE queue = ?", queue);
+    sqlite3_stmt *statement = prepare_for_queue(
+        state, "SELECT sum(deletes), count(*) - count(deletes) FROM queued WHERE queue = ?", queue);
     if (!state_step(state, statement))
         return 0;
     return sqlite3_column_int64(statement, 1) > 0 ? G_MAXINT64 : sqlite3_column_int64(statement, 0);
@@ -99,5 +101,6 @@ void queue_begin_recount(State *state, RowQueue queue)
 
 void queue_end_recount(State *state, RowQueue queue)
 {
-    state_step(state, prepare_for_queue(state, "DELETE FROM queued WHERE queue = ? AND deletes IS NULL", queue));
+    state_step(state,
+               prepare_for_queue(state, "DELETE FROM queued WHERE queue = ? AND deletes IS NULL", queue));
 }

@@ -3,8 +3,9 @@
 void findings_clear_range(State *state, const KeyRange *range)
 {
     Span stop = key_range_stop(range);
-    sqlite3_stmt *statement = state_prepare(state, stop.len > 0 ? "DELETE FROM finding WHERE row >= ? AND row < ?"
-                                                                : "DELETE FROM finding WHERE row >= ?");
+    sqlite3_stmt *statement =
+        state_prepare(state, stop.len > 0 ? "DELETE FROM finding WHERE row >= ? AND row < ?"
+                                          : "DELETE FROM finding WHERE row >= ?");
     state_bind_span(state, key_range_start(range));
     if (stop.len > 0)
         state_bind_span(state, stop);
@@ -50,7 +51,8 @@ void findings_add(State *state, const Plan *plan)
             prepare_for_cell(state, "REPLACE INTO finding VALUES (?, ?, ?, ?, ?, ?, ?, ?)", action->cell);
         state_bind_int(state, action->cell->type);
         state_bind_int(state, action->reason);
-        state_bind_int(state, reported && action->ledger == LEDGER_PRESENT && action->reason != REASON_DELETE_WITHHELD);
+        state_bind_int(state, reported && action->ledger == LEDGER_PRESENT &&
+                                  action->reason != REASON_DELETE_WITHHELD);
         state_bind_int(state, reported ? (gint64)action->witness : 0);
         state_step(state, statement);
     }
@@ -94,9 +96,11 @@ void findings_visit(State *state, FindingVisitor visit, gpointer data)
 
 void findings_suspect(State *state, RowQueue queue)
 {
-    state_run(state, "CREATE TEMP TABLE suspect AS SELECT row, family, qualifier, timestamp, witness FROM finding");
+    state_run(state,
+              "CREATE TEMP TABLE suspect AS SELECT row, family, qualifier, timestamp, witness FROM finding");
     state_run(state, "CREATE INDEX suspect_by_column ON suspect (row, family, qualifier)");
-    sqlite3_stmt *statement = state_prepare(state, "REPLACE INTO queued SELECT DISTINCT ?, row, 0 FROM finding");
+    sqlite3_stmt *statement =
+        state_prepare(state, "REPLACE INTO queued SELECT DISTINCT ?, row, 0 FROM finding");
     state_bind_int(state, queue);
     state_step(state, statement);
 }
@@ -111,8 +115,10 @@ void findings_keep_lasting(State *state)
 
 static void ensure_accepted_table(State *state)
 {
-    state_run(state, "CREATE TEMP TABLE IF NOT EXISTS accepted (row BLOB, family BLOB, qualifier BLOB, timestamp INT,"
-                     " PRIMARY KEY (row, family, qualifier, timestamp)) WITHOUT ROWID");
+    state_run(
+        state,
+        "CREATE TEMP TABLE IF NOT EXISTS accepted (row BLOB, family BLOB, qualifier BLOB, timestamp INT,"
+        " PRIMARY KEY (row, family, qualifier, timestamp)) WITHOUT ROWID");
 }
 
 void findings_accept(State *state, const Cell *cell)

@@ -22,7 +22,8 @@ FindingCounts findings_count(State *state);
 typedef gboolean (*FindingVisitor)(const Cell *cell, Reason reason, gpointer data);
 void findings_visit(State *state, FindingVisitor visit, gpointer data);
 
-/* For a second look: remembers the findings and queues their rows. Afterwards, keeps only those that lasted. */
+/* For a second look: remembers the findings and queues their rows. Afterwards, keeps only those that lasted.
+ */
 void findings_suspect(State *state, RowQueue queue);
 void findings_keep_lasting(State *state);
 

@@ -18,8 +18,8 @@
 #define KEY_SHARE "share"         /* how much of it is finished, in SHARE_UNITS */
 #define SHARE_UNITS 1e15
 #define KEY_PASS_CELLS "pass cells"
-#define KEY_COPIED "copied"       /* a full pass has ended under these rules */
-#define KEY_CELLS "cells"         /* the size of the job at that time */
+#define KEY_COPIED "copied" /* a full pass has ended under these rules */
+#define KEY_CELLS "cells"   /* the size of the job at that time */
 #define KEY_LAST_SWEEP "last sweep"
 #define KEY_DELIVERED "delivered" /* the ledger knows of a cell on the target */
 

@@ -12,8 +12,9 @@ enum {
 };
 
 #define STOP "(stop_row, stop_family, stop_qualifier)"
-#define SELECT_SEGMENTS                                                                                       \
-    "SELECT start_row, start_family, start_qualifier, stop_row, stop_family, stop_qualifier, id, tidy_count,"   \
+#define SELECT_SEGMENTS                                                                                      \
+    "SELECT start_row, start_family, start_qualifier, stop_row, stop_family, stop_qualifier, id, "           \
+    "tidy_count,"                                                                                            \
     " untidy, checksum, entries FROM ledger "
 #define IN_ORDER " ORDER BY stop_row, stop_family, stop_qualifier"
 
@@ -70,7 +71,8 @@ static Cell place_after(const Cell *place, Batch *keys)
     if (place->qualifier.len > 0)
         memcpy(qualifier, place->qualifier.data, place->qualifier.len);
     qualifier[place->qualifier.len] = 0;
-    return (Cell){.row = place->row, .family = place->family, .qualifier = {qualifier, place->qualifier.len + 1}};
+    return (Cell){
+        .row = place->row, .family = place->family, .qualifier = {qualifier, place->qualifier.len + 1}};
 }
 
 /* SQLite does not notice damage inside a blob, and a lost entry could bring back what the target deleted. */
@@ -82,7 +84,8 @@ static gint64 checksum(Span entries)
 /* Loads the segment that holds `place`, or else the next one. Returns FALSE if there is neither. */
 static gboolean load_segment(State *state, const Cell *place, Segment *segment)
 {
-    sqlite3_stmt *statement = state_prepare(state, SELECT_SEGMENTS "WHERE " STOP " > (?, ?, ?)" IN_ORDER " LIMIT 1");
+    sqlite3_stmt *statement =
+        state_prepare(state, SELECT_SEGMENTS "WHERE " STOP " > (?, ?, ?)" IN_ORDER " LIMIT 1");
     bind_place(state, place);
     if (!state_step(state, statement))
         return FALSE;
@@ -97,7 +100,8 @@ static gboolean load_segment(State *state, const Cell *place, Segment *segment)
                       cell_compare_places(place, &segment->stop) < 0;
     if (!intact)
         state_fail_damaged(state, "part of its ledger has a wrong checksum");
-    g_array_append_vals(g_array_set_size(segment->entries, 0), entries.data, (guint)(entries.len / sizeof(guint64)));
+    g_array_append_vals(g_array_set_size(segment->entries, 0), entries.data,
+                        (guint)(entries.len / sizeof(guint64)));
     sqlite3_reset(statement);
     return intact;
 }
@@ -127,11 +131,13 @@ static void bind_entries(State *state, const GArray *entries, gsize tidy_count)
     state_bind_span(state, bytes);
 }
 
-static void insert_segment(State *state, const Cell *start, const Cell *stop, const GArray *entries, gsize tidy_count)
+static void insert_segment(State *state, const Cell *start, const Cell *stop, const GArray *entries,
+                           gsize tidy_count)
 {
     if (entries->len == 0 || cell_compare_places(start, stop) >= 0)
         return;
-    sqlite3_stmt *statement = state_prepare(state, "INSERT INTO ledger VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+    sqlite3_stmt *statement =
+        state_prepare(state, "INSERT INTO ledger VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
     bind_place(state, start);
     bind_place(state, stop);
     bind_entries(state, entries, tidy_count);
@@ -151,7 +157,8 @@ void ledger_look_up(State *state, Cells first, Cells second)
     g_auto(Segment) segment = segment_new();
     Cells *runs[] = {&first, &second};
     while (first.len > 0 || second.len > 0) {
-        gboolean first_leads = second.len == 0 || (first.len > 0 && cell_compare_places(first.at, second.at) <= 0);
+        gboolean first_leads =
+            second.len == 0 || (first.len > 0 && cell_compare_places(first.at, second.at) <= 0);
         if (!load_segment(state, first_leads ? first.at : second.at, &segment))
             return;
         gboolean indexed = FALSE;
@@ -188,7 +195,8 @@ static void filler_flush(Filler *filler)
 {
     if (filler->first != NULL) {
         Cell stop = place_after(filler->last, filler->segment.keys);
-        insert_segment(filler->state, filler->first, &stop, filler->segment.entries, filler->segment.entries->len);
+        insert_segment(filler->state, filler->first, &stop, filler->segment.entries,
+                       filler->segment.entries->len);
     }
     g_array_set_size(filler->segment.entries, 0);
     filler->first = NULL;
@@ -197,8 +205,10 @@ static void filler_flush(Filler *filler)
 static void filler_add(Filler *filler, const Cell *place, guint64 entry)
 {
     gsize count = filler->segment.entries->len;
-    gsize record_bytes = (count + 1) * sizeof entry + 2 * (place->row.len + place->family.len + place->qualifier.len);
-    if (count >= LEAST_ENTRIES && record_bytes >= RECORD_BYTES - 32 && cell_compare_places(filler->last, place) != 0)
+    gsize record_bytes =
+        (count + 1) * sizeof entry + 2 * (place->row.len + place->family.len + place->qualifier.len);
+    if (count >= LEAST_ENTRIES && record_bytes >= RECORD_BYTES - 32 &&
+        cell_compare_places(filler->last, place) != 0)
         filler_flush(filler);
     if (filler->first == NULL)
         filler->first = place;
@@ -209,7 +219,8 @@ static void filler_add(Filler *filler, const Cell *place, guint64 entry)
 typedef gsize (*ChangesOf)(const Action *action, LedgerChange *out_changes);
 
 /* Applies the leading actions that lie inside the segment. Returns how many there were. */
-static gsize update_segment(State *state, Segment *segment, const Action *actions, gsize count, ChangesOf changes_of)
+static gsize update_segment(State *state, Segment *segment, const Action *actions, gsize count,
+                            ChangesOf changes_of)
 {
     gsize taken = 0;
     index_entries(segment);
@@ -225,9 +236,10 @@ static gsize update_segment(State *state, Segment *segment, const Action *action
     /* A flood of new cells gets a segment of its own, or each batch would rewrite all before it. The old
      * entries could belong on any side, so every side gets them until it is tidied. */
     gboolean flooded = updated->len > 2 * segment->entries->len + RECORD_BYTES / sizeof(guint64);
-    sqlite3_stmt *statement = state_prepare(
-        state, flooded ? "DELETE FROM ledger WHERE id = ?"
-                       : "UPDATE ledger SET tidy_count = ?, untidy = untidy OR ?, checksum = ?, entries = ? WHERE id = ?");
+    sqlite3_stmt *statement =
+        state_prepare(state, flooded ? "DELETE FROM ledger WHERE id = ?"
+                                     : "UPDATE ledger SET tidy_count = ?, untidy = untidy OR ?, checksum = "
+                                       "?, entries = ? WHERE id = ?");
     if (!flooded)
         bind_entries(state, updated, segment->tidy_count);
     state_bind_int(state, segment->id);
@@ -292,11 +304,13 @@ gboolean ledger_find_untidy(State *state, Batch *out_bounds)
     sqlite3_stmt *first = state_prepare(state, SELECT_SEGMENTS "WHERE untidy" IN_ORDER " LIMIT 1");
     if (!state_step(state, first))
         return FALSE;
-    Cell start = column_place(first, COLUMN_START, out_bounds), stop = column_place(first, COLUMN_STOP, out_bounds);
+    Cell start = column_place(first, COLUMN_START, out_bounds),
+         stop = column_place(first, COLUMN_STOP, out_bounds);
 
     sqlite3_stmt *run = state_prepare(state, SELECT_SEGMENTS "WHERE " STOP " > (?, ?, ?)" IN_ORDER);
     bind_place(state, &start);
-    for (gsize entries = 0; entries < TIDY_RUN_ENTRIES && state_step(state, run) && sqlite3_column_int(run, COLUMN_UNTIDY);
+    for (gsize entries = 0;
+         entries < TIDY_RUN_ENTRIES && state_step(state, run) && sqlite3_column_int(run, COLUMN_UNTIDY);
          entries += state_column_span(run, COLUMN_ENTRIES).len / sizeof(guint64))
         stop = column_place(run, COLUMN_STOP, out_bounds);
     batch_add(out_bounds, &start);

@@ -21,13 +21,16 @@ static const char tables[] =
     "CREATE INDEX finished_by_stop ON finished (stop);"
     "CREATE TABLE queued (queue INT, row BLOB, deletes INT, PRIMARY KEY (queue, row)) WITHOUT ROWID;"
     "CREATE TABLE finding (row BLOB, family BLOB, qualifier BLOB, timestamp INT, type INT, reason INT,"
-    " delivered INT, witness INT, PRIMARY KEY (row, family, qualifier, timestamp, type, reason)) WITHOUT ROWID;"
+    " delivered INT, witness INT, PRIMARY KEY (row, family, qualifier, timestamp, type, reason)) WITHOUT "
+    "ROWID;"
     "CREATE TABLE ledger (id INTEGER PRIMARY KEY, start_row BLOB, start_family BLOB, start_qualifier BLOB,"
-    " stop_row BLOB, stop_family BLOB, stop_qualifier BLOB, tidy_count INT, untidy INT, checksum INT, entries BLOB);"
+    " stop_row BLOB, stop_family BLOB, stop_qualifier BLOB, tidy_count INT, untidy INT, checksum INT, "
+    "entries BLOB);"
     "CREATE UNIQUE INDEX ledger_by_stop ON ledger (stop_row, stop_family, stop_qualifier);"
     "CREATE INDEX ledger_untidy ON ledger (stop_row, stop_family, stop_qualifier) WHERE untidy;"
     "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"
-    "PRAGMA user_version = " G_STRINGIFY(FORMAT_VERSION) ";";
+                                                           "PRAGMA user_version = " G_STRINGIFY(
+                                                               FORMAT_VERSION) ";";
 
 struct State {
     GMutex lock;
@@ -57,18 +60,21 @@ static gboolean check(State *state, int result)
         return state->error == NULL;
     const char *message = sqlite3_errmsg(state->db);
     if (code == SQLITE_BUSY)
-        return fail(&state->error, FERRY_ERROR_REFUSED,
-                    "the job state %s is in use by another hbferry; see it with 'hbferry status', or wait for it "
-                    "to end",
-                    state->path);
-    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR || code == SQLITE_CONSTRAINT) {
+        return fail(
+            &state->error, FERRY_ERROR_REFUSED,
+            "the job state %s is in use by another hbferry; see it with 'hbferry status', or wait for it "
+            "to end",
+            state->path);
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR ||
+        code == SQLITE_CONSTRAINT) {
         state_fail_damaged(state, message);
         return FALSE;
     }
-    return fail(&state->error, FERRY_ERROR_FAILED,
-                "cannot write the job state %s: %s; if its disk is full, free some space and run the same command "
-                "again",
-                state->path, message);
+    return fail(
+        &state->error, FERRY_ERROR_FAILED,
+        "cannot write the job state %s: %s; if its disk is full, free some space and run the same command "
+        "again",
+        state->path, message);
 }
 
 sqlite3_stmt *state_prepare(State *state, const char *sql)
@@ -76,7 +82,8 @@ sqlite3_stmt *state_prepare(State *state, const char *sql)
     sqlite3_stmt *statement = g_hash_table_lookup(state->statements, sql);
     if (statement != NULL)
         sqlite3_reset(statement);
-    else if (check(state, sqlite3_prepare_v3(state->db, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL)))
+    else if (check(state,
+                   sqlite3_prepare_v3(state->db, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL)))
         g_hash_table_insert(state->statements, (gpointer)sql, statement);
     else
         g_clear_pointer(&statement, sqlite3_finalize);
@@ -176,17 +183,19 @@ void state_set_int(State *state, const char *key, gint64 value)
 
 void state_set_text(State *state, const char *key, const char *value)
 {
-    sqlite3_stmt *statement = prepare_for_key(state, "REPLACE INTO job VALUES (CAST(? AS TEXT), CAST(? AS TEXT))", key);
+    sqlite3_stmt *statement =
+        prepare_for_key(state, "REPLACE INTO job VALUES (CAST(? AS TEXT), CAST(? AS TEXT))", key);
     state_bind_span(state, span_of_text(value));
     state_step(state, statement);
 }
 
 void state_forget(State *state)
 {
-    check(state, sqlite3_exec(state->db,
-                              "DELETE FROM job; DELETE FROM finished; DELETE FROM queued; DELETE FROM finding;"
-                              "DELETE FROM ledger",
-                              NULL, NULL, NULL));
+    check(state,
+          sqlite3_exec(state->db,
+                       "DELETE FROM job; DELETE FROM finished; DELETE FROM queued; DELETE FROM finding;"
+                       "DELETE FROM ledger",
+                       NULL, NULL, NULL));
 }
 
 static void execute(State *state, const char *sql)
@@ -202,14 +211,17 @@ static gboolean create_file(const char *path, GError **error)
     struct statvfs disk;
     int fd = g_mkdir_with_parents(folder, 0700) == 0 ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
     if (fd < 0)
-        return fail(error, FERRY_ERROR_REFUSED, "cannot open the job state %s: %s; name another file with --state",
-                    path, g_strerror(errno));
-    gboolean has_room = fstatvfs(fd, &disk) != 0 || (double)disk.f_bavail * (double)disk.f_frsize >= LEAST_FREE_SPACE;
+        return fail(error, FERRY_ERROR_REFUSED,
+                    "cannot open the job state %s: %s; name another file with --state", path,
+                    g_strerror(errno));
+    gboolean has_room =
+        fstatvfs(fd, &disk) != 0 || (double)disk.f_bavail * (double)disk.f_frsize >= LEAST_FREE_SPACE;
     close(fd);
-    return has_room || fail(error, FERRY_ERROR_REFUSED,
-                            "the disk of the job state %s is full; it needs about 8 bytes for each cell copied. "
-                            "Free some space or name another file with --state",
-                            path);
+    return has_room ||
+           fail(error, FERRY_ERROR_REFUSED,
+                "the disk of the job state %s is full; it needs about 8 bytes for each cell copied. "
+                "Free some space or name another file with --state",
+                path);
 }
 
 static void check_format(State *state)
@@ -219,7 +231,8 @@ static void check_format(State *state)
         state_fail_damaged(state, "it is another program's database");
     else if (version != FORMAT_VERSION && state->error == NULL)
         ferry_set_error(&state->error, FERRY_ERROR_REFUSED,
-                        "the job state %s has format version %" G_GINT64_FORMAT ", and this hbferry reads %d; use "
+                        "the job state %s has format version %" G_GINT64_FORMAT
+                        ", and this hbferry reads %d; use "
                         "the newer hbferry that wrote it",
                         state->path, version, FORMAT_VERSION);
 }
@@ -275,7 +288,8 @@ State *state_open(const char *path, StateMode mode, gboolean forget, GError **er
     g_autoptr(State) state = g_new0(State, 1);
     g_mutex_init(&state->lock);
     state->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize_statement);
-    state->on_disk = mode == STATE_DURABLE || (mode == STATE_REHEARSAL && !forget && g_file_test(path, G_FILE_TEST_EXISTS));
+    state->on_disk = mode == STATE_DURABLE ||
+                     (mode == STATE_REHEARSAL && !forget && g_file_test(path, G_FILE_TEST_EXISTS));
     /* An absolute path cannot be mistaken for one of SQLite's special names. */
     state->path = state->on_disk ? g_canonicalize_filename(path, NULL) : g_strdup("in the temporary folder");
     if (mode == STATE_DURABLE && !create_file(state->path, error))

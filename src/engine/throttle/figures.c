@@ -49,7 +49,8 @@ static void region_figure_clear(gpointer figure)
 
 Figures figures_none(gint64 taken)
 {
-    Figures figures = {taken, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, g_array_new(FALSE, TRUE, sizeof(RegionFigure)), -1};
+    Figures figures = {
+        taken, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, g_array_new(FALSE, TRUE, sizeof(RegionFigure)), -1};
     g_array_set_clear_func(figures.regions, region_figure_clear);
     return figures;
 }
@@ -75,7 +76,8 @@ gboolean parse_configuration(Span json, Limits *limits)
     g_autoptr(json_t) root = load(json);
     const json_t *properties = json_object_get(root, "properties");
     for (gsize i = 0; i < json_array_size(properties); i++)
-        limits_set(limits, json_get_text(json_array_get(properties, i), "key"), json_get_text(json_array_get(properties, i), "value"));
+        limits_set(limits, json_get_text(json_array_get(properties, i), "key"),
+                   json_get_text(json_array_get(properties, i), "value"));
     return json_array_size(properties) > 0;
 }
 
@@ -130,16 +132,19 @@ static RegionFigure *add_region(Figures *figures, const char *table, Span name, 
     const guint8 *last_comma = name.len > prefix ? memrchr(name.data + prefix, ',', name.len - prefix) : NULL;
     if (last_comma == NULL || memcmp(name.data, table, prefix - 1) != 0 || name.data[prefix - 1] != ',') {
         /* HBase's own tables hold next to nothing, and any trace of data is shown as 1 MB. */
-        gboolean is_trace = memstore <= MIB && name.len > strlen("hbase:") && memcmp(name.data, "hbase:", strlen("hbase:")) == 0;
+        gboolean is_trace = memstore <= MIB && name.len > strlen("hbase:") &&
+                            memcmp(name.data, "hbase:", strlen("hbase:")) == 0;
         figures->other_memstores += is_trace ? 0 : memstore;
         return NULL;
     }
-    RegionFigure figure = {g_bytes_new(name.data + prefix, (gsize)(last_comma - name.data) - prefix), memstore, 1, 0};
+    RegionFigure figure = {g_bytes_new(name.data + prefix, (gsize)(last_comma - name.data) - prefix),
+                           memstore, 1, 0};
     g_array_append_val(figures->regions, figure);
     return &g_array_index(figures->regions, RegionFigure, figures->regions->len - 1);
 }
 
-gboolean parse_cluster_status(Span json, const ServerName *name, const char *table, Limits *limits, Figures *figures)
+gboolean parse_cluster_status(Span json, const ServerName *name, const char *table, Limits *limits,
+                              Figures *figures)
 {
     g_autoptr(json_t) root = load(json);
     g_autofree char *wanted = g_strdup_printf("%s:%u", name->host, name->port);
@@ -154,8 +159,10 @@ gboolean parse_cluster_status(Span json, const ServerName *name, const char *tab
             const json_t *region = json_array_get(regions, r);
             gsize len;
             g_autofree guint8 *region_name = g_base64_decode(json_get_text(region, "name"), &len);
-            double megabytes = MAX(json_get_number(region, "memStoreSizeMB"), json_get_number(region, "memstoreSizeMB"));
-            RegionFigure *figure = add_region(figures, table, (Span){region_name, len}, MAX(megabytes, 0) * MIB);
+            double megabytes =
+                MAX(json_get_number(region, "memStoreSizeMB"), json_get_number(region, "memstoreSizeMB"));
+            RegionFigure *figure =
+                add_region(figures, table, (Span){region_name, len}, MAX(megabytes, 0) * MIB);
             if (figure != NULL) {
                 figure->stores = json_get_number(region, "stores");
                 figure->files = json_get_number(region, "storefiles");
@@ -171,19 +178,25 @@ static GHashTable *read_tab(Span html, const char *anchor)
 {
     GHashTable *rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_strfreev);
     const char *start = memmem(html.data, html.len, anchor, strlen(anchor));
-    const char *end = start != NULL ? memmem(start, html.len - (gsize)(start - (const char *)html.data), "</table>", strlen("</table>")) : NULL;
+    const char *end = start != NULL ? memmem(start, html.len - (gsize)(start - (const char *)html.data),
+                                             "</table>", strlen("</table>"))
+                                    : NULL;
     if (end == NULL)
         return rows;
-    g_autoptr(GRegex) row = g_regex_new(">([^<>]+)</a>\\s*</td>\\s*<td>\\s*([^<]*?)\\s*</td>(?:\\s*<td>\\s*([^<]*?)\\s*</td>)?", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) row =
+        g_regex_new(">([^<>]+)</a>\\s*</td>\\s*<td>\\s*([^<]*?)\\s*</td>(?:\\s*<td>\\s*([^<]*?)\\s*</td>)?",
+                    G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
-    for (g_regex_match_full(row, start, end - start, 0, 0, &match, NULL); g_match_info_matches(match); g_match_info_next(match, NULL))
+    for (g_regex_match_full(row, start, end - start, 0, 0, &match, NULL); g_match_info_matches(match);
+         g_match_info_next(match, NULL))
         g_hash_table_insert(rows, g_match_info_fetch(match, 1), g_match_info_fetch_all(match));
     return rows;
 }
 
 static GBytes *unescape_region_name(const char *html)
 {
-    static const char *const entities[][2] = {{"&lt;", "<"}, {"&gt;", ">"}, {"&quot;", "\""}, {"&#39;", "'"}, {"&amp;", "&"}};
+    static const char *const entities[][2] = {
+        {"&lt;", "<"}, {"&gt;", ">"}, {"&quot;", "\""}, {"&#39;", "'"}, {"&amp;", "&"}};
     g_autoptr(GString) text = g_string_new(html);
     for (gsize i = 0; i < G_N_ELEMENTS(entities); i++)
         g_string_replace(text, entities[i][0], entities[i][1], 0);
@@ -202,7 +215,8 @@ gboolean parse_status_page(Span html, const char *table, Figures *figures)
         char **memstore_cells = value, **store_cells = g_hash_table_lookup(stores, html_name);
         g_autoptr(GBytes) name = unescape_region_name(html_name);
         gint64 memstore;
-        if (name == NULL || store_cells == NULL || store_cells[3] == NULL || !parse_size(memstore_cells[2], &memstore, NULL))
+        if (name == NULL || store_cells == NULL || store_cells[3] == NULL ||
+            !parse_size(memstore_cells[2], &memstore, NULL))
             continue;
         RegionFigure *figure = add_region(figures, table, span_of_bytes(name), (double)memstore);
         if (figure != NULL) {

@@ -37,7 +37,8 @@ typedef struct {
     gint64 taken; /* monotonic; the earliest that they can be from */
 
     /* From the server's metrics. */
-    double memstore_heap, memstore_data, most_files, flush_queue, compaction_queue, blocked_requests, blocked_ms;
+    double memstore_heap, memstore_data, most_files, flush_queue, compaction_queue, blocked_requests,
+        blocked_ms;
     double flush_bytes, flush_ms; /* of a recent flush */
 
     /* The worst of the table's regions, where they cannot be told apart. */
@@ -57,7 +58,8 @@ gboolean parse_heap_bean(Span json, Limits *limits);
 gboolean parse_server_bean(Span json, Figures *figures);
 gboolean parse_regions_bean(Span json, const char *namespace_name, const char *table_name, Figures *figures);
 gboolean parse_status_page(Span html, const char *table, Figures *figures);
-gboolean parse_cluster_status(Span json, const ServerName *name, const char *table, Limits *limits, Figures *figures);
+gboolean parse_cluster_status(Span json, const ServerName *name, const char *table, Limits *limits,
+                              Figures *figures);
 
 /* Several servers of one host cannot all have the same web port. */
 gboolean is_other_servers_bean(Span json, const ServerName *name);

@@ -82,7 +82,8 @@ void memstore_size_buckets(ServerGauge *server);
 Decision memstore_decide(RegionGauge *region, double heap, gint64 now);
 void memstore_add(RegionGauge *region, double heap, gint64 now);
 void memstore_observe_server(ServerGauge *server, const Figures *figures, gint64 now);
-void memstore_observe_region(RegionGauge *region, const RegionFigure *figure, double files, gint64 taken, gint64 now);
+void memstore_observe_region(RegionGauge *region, const RegionFigure *figure, double files, gint64 taken,
+                             gint64 now);
 void memstore_sum_regions(ServerGauge *server, const Figures *figures, gint64 now);
 gsize memstore_batch_bytes(const RegionGauge *region);
 

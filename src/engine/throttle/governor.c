@@ -50,7 +50,8 @@ static void copy_settings(GHashTable *into, GHashTable *from)
         g_hash_table_insert(into, g_strdup(key), g_strdup(value));
 }
 
-Governor *governor_new(const Schema *schema, guint families_written, gboolean enabled, gboolean expects_figures)
+Governor *governor_new(const Schema *schema, guint families_written, gboolean enabled,
+                       gboolean expects_figures)
 {
     Governor *governor = g_new(Governor, 1);
     *governor = (Governor){.enabled = enabled,
@@ -102,7 +103,8 @@ static void apply_limits(const Governor *governor, ServerGauge *server, Limits l
 {
     GHashTableIter entries;
     gpointer key, value;
-    for (g_hash_table_iter_init(&entries, governor->table_settings); g_hash_table_iter_next(&entries, &key, &value);)
+    for (g_hash_table_iter_init(&entries, governor->table_settings);
+         g_hash_table_iter_next(&entries, &key, &value);)
         limits_set(&limits, key, value);
     const char *compacts = g_hash_table_lookup(governor->table_settings, "COMPACTION_ENABLED");
     if (compacts != NULL && g_ascii_strcasecmp(compacts, "false") == 0)
@@ -135,21 +137,25 @@ static ServerGauge *ensure_server(Governor *governor, const Region *region)
 static void add_region(Governor *governor, const GPtrArray *before, const Region *listed)
 {
     ServerGauge *server = ensure_server(governor, listed);
-    RegionGauge *parent = before->len > 0 ? find_region(before, key_range_start(&listed->range)) : NULL, *region;
+    RegionGauge *parent = before->len > 0 ? find_region(before, key_range_start(&listed->range)) : NULL,
+                *region;
     if (parent != NULL && parent->server == server &&
         span_equal(key_range_start(&parent->range), key_range_start(&listed->range)) &&
         span_equal(key_range_stop(&parent->range), key_range_stop(&listed->range))) {
         region = g_rc_box_acquire(parent);
     } else {
         region = g_rc_box_new(RegionGauge);
-        *region = (RegionGauge){.range = key_range_copy(&listed->range), .id = governor->next_id++, .server = g_rc_box_acquire(server)};
+        *region = (RegionGauge){.range = key_range_copy(&listed->range),
+                                .id = governor->next_id++,
+                                .server = g_rc_box_acquire(server)};
         region->pace = parent != NULL ? parent->pace : (Pace){0};
     }
     g_ptr_array_add(governor->regions, region);
     g_ptr_array_add(server->regions, region);
 }
 
-static gboolean resize_or_drop_server(G_GNUC_UNUSED gpointer key, gpointer value, G_GNUC_UNUSED gpointer unused)
+static gboolean resize_or_drop_server(G_GNUC_UNUSED gpointer key, gpointer value,
+                                      G_GNUC_UNUSED gpointer unused)
 {
     memstore_size_buckets(value);
     return ((ServerGauge *)value)->regions->len == 0;
@@ -182,7 +188,8 @@ Placement governor_place(Governor *governor, Span key, gint64 now)
 {
     RegionGauge *region = find_region(governor->regions, key);
     gsize by_memstore = memstore_batch_bytes(region), by_latency = latency_batch_bytes(region, now);
-    Placement placement = {.region = region->id, .batch_bytes = governor->enabled ? MIN(by_memstore, by_latency) : G_MAXINT32};
+    Placement placement = {.region = region->id,
+                           .batch_bytes = governor->enabled ? MIN(by_memstore, by_latency) : G_MAXINT32};
     placement.held = decide(governor, region, 1, now).brake != BRAKE_NONE;
     return placement;
 }
@@ -232,7 +239,8 @@ Decision governor_admit(Governor *governor, Span key, Load estimate, gint64 now,
         server->first_demand = server->first_demand != 0 ? server->first_demand : now;
         server->last_demand = now;
     }
-    Decision decision = heap > 0 || region->stalled_writes > 0 ? decide(governor, region, heap, now) : (Decision){BRAKE_NONE, 0};
+    Decision decision = heap > 0 || region->stalled_writes > 0 ? decide(governor, region, heap, now)
+                                                               : (Decision){BRAKE_NONE, 0};
     if (decision.brake != BRAKE_NONE) {
         note_refusal(region, decision.brake, now);
         return decision;
@@ -241,7 +249,8 @@ Decision governor_admit(Governor *governor, Span key, Load estimate, gint64 now,
     /* A region that waits for its turn at a server which others get through to is not blocked. */
     for (guint i = 0; heap > 0 && i < server->regions->len; i++) {
         RegionGauge *neighbour = server->regions->pdata[i];
-        if (neighbour == region || (neighbour->refusing != BRAKE_STORE_FILES && neighbour->refusing != BRAKE_REGION_MEMSTORE))
+        if (neighbour == region ||
+            (neighbour->refusing != BRAKE_STORE_FILES && neighbour->refusing != BRAKE_REGION_MEMSTORE))
             neighbour->refusing = BRAKE_NONE;
     }
     *claim = (Claim){.region = g_rc_box_acquire(region), .heap = heap};
@@ -261,7 +270,8 @@ void governor_settle(Claim *claim, Load written, gint64 now)
     charge(region, heap - claim->heap, now);
     if (heap > 0) {
         double weight = heap / MIN(server->flow.settled, heap + 64.0 * MIB);
-        server->heap_per_data += weight * (heap / (double)(written.bytes + written.cells * DATA_PER_CELL) - server->heap_per_data);
+        server->heap_per_data +=
+            weight * (heap / (double)(written.bytes + written.cells * DATA_PER_CELL) - server->heap_per_data);
     }
     region_unref(region);
 }
@@ -271,7 +281,8 @@ guint governor_count_stalled(Governor *governor, gint64 now)
     GHashTableIter servers;
     gpointer server;
     guint stalled = 0;
-    for (g_hash_table_iter_init(&servers, governor->servers); governor->enabled && g_hash_table_iter_next(&servers, NULL, &server);)
+    for (g_hash_table_iter_init(&servers, governor->servers);
+         governor->enabled && g_hash_table_iter_next(&servers, NULL, &server);)
         stalled += latency_find_stalls(server, now);
     return stalled;
 }
@@ -282,7 +293,8 @@ GBytes *governor_find_blocked(const Governor *governor, gint64 patience, gint64 
         const RegionGauge *region = governor->regions->pdata[i];
         /* A write that is stuck has a deadline of its own. */
         if (region->refusing != BRAKE_NONE && region->refusing != BRAKE_WRITE_LATENCY &&
-            region->last_refusal - region->refusing_since > patience && now - region->last_refusal < URGENCY_LASTS) {
+            region->last_refusal - region->refusing_since > patience &&
+            now - region->last_refusal < URGENCY_LASTS) {
             *out_brake = region->refusing;
             return span_to_bytes(key_range_start(&region->range));
         }
@@ -295,10 +307,14 @@ GArray *governor_list_interests(const Governor *governor, gint64 now)
     GArray *interests = g_array_new(FALSE, FALSE, sizeof(Interest));
     GHashTableIter servers;
     gpointer value;
-    for (g_hash_table_iter_init(&servers, governor->servers); g_hash_table_iter_next(&servers, NULL, &value);) {
+    for (g_hash_table_iter_init(&servers, governor->servers);
+         g_hash_table_iter_next(&servers, NULL, &value);) {
         const ServerGauge *server = value;
-        Interest interest = {server->name, server->last_bound != 0 && now - server->last_bound < URGENCY_LASTS && !server->awaits_figures};
-        if (server->last_demand != 0 && now - server->last_demand < INTEREST_LASTS && server->name.host[0] != '\0')
+        Interest interest = {server->name, server->last_bound != 0 &&
+                                               now - server->last_bound < URGENCY_LASTS &&
+                                               !server->awaits_figures};
+        if (server->last_demand != 0 && now - server->last_demand < INTEREST_LASTS &&
+            server->name.host[0] != '\0')
             g_array_append_val(interests, interest);
     }
     return interests;
@@ -322,10 +338,12 @@ void governor_observe(Governor *governor, const ServerName *name, const Figures 
     for (guint i = 0; i < figures->regions->len; i++) {
         const RegionFigure *figure = &g_array_index(figures->regions, RegionFigure, i);
         RegionGauge *region = find_region(governor->regions, span_of_bytes(figure->start_key));
-        /* The figure is a sum, and the limit is for each store. A store that is not written is taken to have one. */
+        /* The figure is a sum, and the limit is for each store. A store that is not written is taken to have
+         * one. */
         double busy_stores = CLAMP(governor->families_written, 1, MAX(figure->stores, 1));
         double files = ceil((figure->files - MAX(figure->stores - busy_stores, 0)) / busy_stores);
-        if (region->server == server && span_equal(key_range_start(&region->range), span_of_bytes(figure->start_key)))
+        if (region->server == server &&
+            span_equal(key_range_start(&region->range), span_of_bytes(figure->start_key)))
             memstore_observe_region(region, figure, MAX(files, 0), figures->taken, now);
     }
     if (figures->other_memstores >= 0)

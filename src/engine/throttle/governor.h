@@ -43,8 +43,10 @@ typedef struct {
 
 typedef struct Governor Governor;
 
-/* One that is not `enabled` only knows the regions. One that `expects_figures` goes slowly until they come. */
-Governor *governor_new(const Schema *schema, guint families_written, gboolean enabled, gboolean expects_figures);
+/* One that is not `enabled` only knows the regions. One that `expects_figures` goes slowly until they come.
+ */
+Governor *governor_new(const Schema *schema, guint families_written, gboolean enabled,
+                       gboolean expects_figures);
 void governor_free(Governor *governor);
 
 /* What is known of a region or a server is kept while it stays in the list. */

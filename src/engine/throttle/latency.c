@@ -46,8 +46,10 @@ static void stall(Claim *claim, gint64 now)
         return;
     claim->stalled = TRUE;
     region->stalled_writes++;
-    pace_cut(&region->pace, recent_rate(&region->flow, server->first_demand, now), server->has_figures ? 0.7 : 0.25, now);
-    /* A server's regions share its flushes and compactions. Without figures, one's trouble is the only warning. */
+    pace_cut(&region->pace, recent_rate(&region->flow, server->first_demand, now),
+             server->has_figures ? 0.7 : 0.25, now);
+    /* A server's regions share its flushes and compactions. Without figures, one's trouble is the only
+     * warning. */
     if (!server->has_figures)
         pace_cut(&server->pace, recent_rate(&server->flow, server->first_demand, now), 0.25, now);
 }
@@ -118,11 +120,18 @@ void governor_end_write(Claim *claim, gint64 now)
     g_queue_unlink(&server->writing, &claim->link);
 
     gint64 took = now - claim->writing_since;
-    if (g_getenv("HBFERRY_TRACE")) g_printerr("W %.3f r%u %.1fMB %dms ov%u %s\n", (double)(now - server->first_demand) / 1e6, region->id, claim->writing_heap / MIB, (int)(took / 1000), claim->overtaken, claim->stalled ? "STALL" : "");
-    /* Stalls count for little, so that a link that is always slow becomes the norm, and a blocked region does not. */
+    if (g_getenv("HBFERRY_TRACE"))
+        g_printerr("W %.3f r%u %.1fMB %dms ov%u %s\n", (double)(now - server->first_demand) / 1e6, region->id,
+                   claim->writing_heap / MIB, (int)(took / 1000), claim->overtaken,
+                   claim->stalled ? "STALL" : "");
+    /* Stalls count for little, so that a link that is always slow becomes the norm, and a blocked region does
+     * not. */
     double cost = (double)took / (claim->writing_heap + CALL_HEAP);
     if (claim->batched)
-        server->write_cost = server->write_cost > 0 ? server->write_cost + (MIN(cost, 4 * server->write_cost) - server->write_cost) / 8 : cost;
+        server->write_cost =
+            server->write_cost > 0
+                ? server->write_cost + (MIN(cost, 4 * server->write_cost) - server->write_cost) / 8
+                : cost;
     if (claim->stalled) {
         region->stalled_writes--;
         claim->stalled = FALSE;

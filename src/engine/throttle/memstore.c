@@ -61,7 +61,8 @@ static double sent_since(const Flow *flow, gint64 time)
 static void bucket_advance(Bucket *bucket, gint64 now)
 {
     if (bucket->level > bucket->trigger && bucket->ceiling > 0)
-        bucket->level = MAX(bucket->trigger, bucket->level - bucket->drain * (double)(now - bucket->updated) / G_TIME_SPAN_SECOND);
+        bucket->level = MAX(bucket->trigger, bucket->level - bucket->drain * (double)(now - bucket->updated) /
+                                                                 G_TIME_SPAN_SECOND);
     bucket->updated = now;
 }
 
@@ -97,7 +98,8 @@ static void bucket_correct(Bucket *bucket, double least, double most, gint64 tak
 static double flush_seconds(const ServerGauge *server, double size)
 {
     double speed = server->flush_speed > 0 ? server->flush_speed : FIRST_FLUSH_SPEED;
-    return (FLUSH_OVERHEAD_SECONDS + size / speed) * (1 + server->flush_queue / server->limits.flush_handlers) * server->caution;
+    return (FLUSH_OVERHEAD_SECONDS + size / speed) *
+           (1 + server->flush_queue / server->limits.flush_handlers) * server->caution;
 }
 
 void memstore_size_buckets(ServerGauge *server)
@@ -126,7 +128,8 @@ static double room_by_files(const RegionGauge *region, gint64 now)
 {
     double total = bound_total(&region->own_files, FRESH, now);
     if (isinf(total))
-        total = MIN(bound_total(&region->table_files, FORGOTTEN, now), bound_total(&region->server_files, FORGOTTEN, now));
+        total = MIN(bound_total(&region->table_files, FORGOTTEN, now),
+                    bound_total(&region->server_files, FORGOTTEN, now));
     if (isinf(total))
         total = bound_total(&region->own_files, FORGOTTEN, now);
     return total - region->flow.admitted;
@@ -135,7 +138,8 @@ static double room_by_files(const RegionGauge *region, gint64 now)
 Decision memstore_decide(RegionGauge *region, double heap, gint64 now)
 {
     ServerGauge *server = region->server;
-    if (server->awaits_figures && region->flow.admitted >= UNSEEN_ALLOWANCE && now - server->first_demand < FIGURES_PATIENCE)
+    if (server->awaits_figures && region->flow.admitted >= UNSEEN_ALLOWANCE &&
+        now - server->first_demand < FIGURES_PATIENCE)
         return (Decision){BRAKE_REGION_MEMSTORE, 5 * G_TIME_SPAN_MILLISECOND};
     if (room_by_files(region, now) < MIN(heap, region->memstore.ceiling - region->memstore.trigger))
         return (Decision){BRAKE_STORE_FILES, 20 * G_TIME_SPAN_MILLISECOND};
@@ -167,14 +171,16 @@ gsize memstore_batch_bytes(const RegionGauge *region)
     return (gsize)MAX(bytes, LEAST_BATCH);
 }
 
-/* A store may flush while it has no more than the blocking number of files. After that its memstore only fills. */
+/* A store may flush while it has no more than the blocking number of files. After that its memstore only
+ * fills. */
 static FileBound bound_files(const RegionGauge *region, double files, double memstore, gint64 taken)
 {
     const ServerGauge *server = region->server;
     if (!server->has_limits || server->limits.blocking_files == 0)
         return (FileBound){0};
     /* Behind a long queue a compaction will be slow to come, so other writers are left a flush. */
-    double flushes = server->limits.blocking_files + 1 - files - (server->compaction_queue >= LONG_COMPACTION_QUEUE);
+    double flushes =
+        server->limits.blocking_files + 1 - files - (server->compaction_queue >= LONG_COMPACTION_QUEUE);
     double room = MAX(flushes, 0) * server->limits.flush_size + region->memstore.ceiling - memstore;
     return (FileBound){flow_settled_at(&region->flow, taken) + room, taken};
 }
@@ -200,17 +206,21 @@ void memstore_observe_server(ServerGauge *server, const Figures *figures, gint64
         adjust_caution(server, figures->blocked_requests + figures->blocked_ms);
         memstore_size_buckets(server);
 
-        double heap = figures->memstore_heap >= 0 ? figures->memstore_heap : figures->memstore_data * server->heap_per_data;
+        double heap = figures->memstore_heap >= 0 ? figures->memstore_heap
+                                                  : figures->memstore_data * server->heap_per_data;
         gboolean knows_better = now - server->last_region_list < FRESH && server->last_region_list != 0;
         if (!knows_better)
-            bucket_correct(&server->memstore, heap, heap + sent_since(&server->flow, figures->taken), figures->taken, now);
+            bucket_correct(&server->memstore, heap, heap + sent_since(&server->flow, figures->taken),
+                           figures->taken, now);
     }
     for (guint i = 0; i < server->regions->len; i++) {
         RegionGauge *region = server->regions->pdata[i];
         if (figures->most_files >= 0)
-            region->server_files = bound_files(region, figures->most_files, region->memstore.trigger, figures->taken);
+            region->server_files =
+                bound_files(region, figures->most_files, region->memstore.trigger, figures->taken);
         if (figures->table_most_files >= 0)
-            region->table_files = bound_files(region, figures->table_most_files, region->memstore.trigger, figures->taken);
+            region->table_files =
+                bound_files(region, figures->table_most_files, region->memstore.trigger, figures->taken);
     }
 }
 
@@ -220,7 +230,8 @@ static double least_heap(const ServerGauge *server, const RegionFigure *figure)
     return figure->memstore > MIB ? figure->memstore * server->heap_per_data : 0;
 }
 
-void memstore_observe_region(RegionGauge *region, const RegionFigure *figure, double files, gint64 taken, gint64 now)
+void memstore_observe_region(RegionGauge *region, const RegionFigure *figure, double files, gint64 taken,
+                             gint64 now)
 {
     double least = least_heap(region->server, figure), sent = sent_since(&region->flow, taken);
     double most = figure->memstore > 0 ? (figure->memstore + MIB) * region->server->heap_per_data : 0;

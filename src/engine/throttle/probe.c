@@ -31,8 +31,9 @@ typedef enum {
 static const struct {
     double age, urgent, calm;
 } source_times[SOURCES] = {
-    [SOURCE_LIMITS] = {0, 300, 300},      [SOURCE_STATUS_PAGE] = {0, 0.04, 3}, [SOURCE_SERVER_BEAN] = {15, 2, 5},
-    [SOURCE_REGIONS_BEAN] = {55, 15, 30}, [SOURCE_REST] = {4, 1, 3},
+    [SOURCE_LIMITS] = {0, 300, 300},   [SOURCE_STATUS_PAGE] = {0, 0.04, 3},
+    [SOURCE_SERVER_BEAN] = {15, 2, 5}, [SOURCE_REGIONS_BEAN] = {55, 15, 30},
+    [SOURCE_REST] = {4, 1, 3},
 };
 
 #define RETRY_SECONDS 1
@@ -83,7 +84,8 @@ static gboolean is_wanted(const Probe *probe, const Watch *watch, Source source)
 {
     gboolean has_page = !is_given_up(&watch->sources[SOURCE_STATUS_PAGE]) && probe->settings->info_port != 0;
     if (source == SOURCE_REST)
-        return probe->settings->status_url != NULL && !(has_page && watch->sources[SOURCE_STATUS_PAGE].ever_answered);
+        return probe->settings->status_url != NULL &&
+               !(has_page && watch->sources[SOURCE_STATUS_PAGE].ever_answered);
     if (probe->settings->info_port == 0 || (source != SOURCE_LIMITS && watch->unreachable))
         return FALSE;
     return source != SOURCE_REGIONS_BEAN || !has_page;
@@ -95,13 +97,15 @@ static gboolean is_due(const Probe *probe, const Watch *watch, Source source, gi
     double seconds = watch->urgent ? source_times[source].urgent : source_times[source].calm;
     if (state->failures > 0)
         seconds = MIN(RETRY_SECONDS * (1 << MIN(state->failures - 1, 8)), GIVEN_UP_RETRY_SECONDS);
-    gint64 interval = MAX((gint64)(seconds * G_TIME_SPAN_SECOND), state->took * (watch->urgent ? URGENT_DUTY : CALM_DUTY));
+    gint64 interval =
+        MAX((gint64)(seconds * G_TIME_SPAN_SECOND), state->took * (watch->urgent ? URGENT_DUTY : CALM_DUTY));
     return is_wanted(probe, watch, source) && (state->asked == 0 || now - state->asked >= interval);
 }
 
 static GBytes *fetch(const Probe *probe, Watch *watch, const char *path)
 {
-    g_autofree char *base = g_uri_join(G_URI_FLAGS_NONE, "http", NULL, watch->name.host, (gint)probe->settings->info_port, "", NULL, NULL);
+    g_autofree char *base = g_uri_join(G_URI_FLAGS_NONE, "http", NULL, watch->name.host,
+                                       (gint)probe->settings->info_port, "", NULL, NULL);
     g_autofree char *url = g_strconcat(base, path, NULL);
     g_clear_error(&watch->last_failure);
     GBytes *body = http_get(watch->http, url, REQUEST_TIMEOUT, &watch->last_failure);
@@ -141,7 +145,8 @@ static gboolean read_rest_status(Probe *probe, Watch *watch, Figures *figures)
     g_autoptr(GBytes) body = http_get(watch->http, url, REQUEST_TIMEOUT, &watch->last_failure);
     g_prefix_error(&watch->last_failure, "--status-url: ");
     Limits limits = limits_default();
-    if (!parse_cluster_status(span_of_bytes(body), &watch->name, probe->target->endpoint.address->table, &limits, figures))
+    if (!parse_cluster_status(span_of_bytes(body), &watch->name, probe->target->endpoint.address->table,
+                              &limits, figures))
         return FALSE;
     if (!watch->has_limits)
         pass_on_limits(probe, watch, &limits);
@@ -175,9 +180,11 @@ static void go_blind(Probe *probe, const Watch *watch)
     governor_go_blind(probe->governor, &watch->name);
     g_mutex_unlock(probe->lock);
     if (!g_cancellable_is_cancelled(probe->stop) && !atomic_exchange(&probe->said_blind, TRUE))
-        g_message("no memstore figures from the target (%s); steering by write latency. --info-port or --status-url "
+        g_message("no memstore figures from the target (%s); steering by write latency. --info-port or "
+                  "--status-url "
                   "can name where they are",
-                  watch->last_failure != NULL ? watch->last_failure->message : "the reply is not its region server's");
+                  watch->last_failure != NULL ? watch->last_failure->message
+                                              : "the reply is not its region server's");
 }
 
 static void poll_server(gpointer data, gpointer user_data)
@@ -189,12 +196,14 @@ static void poll_server(gpointer data, gpointer user_data)
         SourceState *state = &watch->sources[source];
         gint64 now = g_get_monotonic_time();
         if (is_due(probe, watch, source, now)) {
-            g_auto(Figures) figures = figures_none(now - (gint64)(source_times[source].age * G_TIME_SPAN_SECOND));
+            g_auto(Figures) figures =
+                figures_none(now - (gint64)(source_times[source].age * G_TIME_SPAN_SECOND));
             gboolean answered = read_source(probe, watch, source, &figures);
             gint64 took = g_get_monotonic_time() - now;
             /* One slow answer, as in a garbage collection, is not the cost of asking. */
-            *state = (SourceState){now, state->took > 0 ? MIN(took, state->took + state->took / 4) : MIN(took, TICK),
-                                   answered ? 0 : state->failures + 1, state->ever_answered || answered};
+            *state = (SourceState){
+                now, state->took > 0 ? MIN(took, state->took + state->took / 4) : MIN(took, TICK),
+                answered ? 0 : state->failures + 1, state->ever_answered || answered};
             g_autoptr(GMutexLocker) locker = g_mutex_locker_new(probe->lock);
             if (answered && source != SOURCE_LIMITS)
                 governor_observe(probe->governor, &watch->name, &figures, now + took);
@@ -234,7 +243,8 @@ static gint64 refresh_regions(Probe *probe, gint64 now)
     g_autoptr(GArray) regions = regions_new();
     g_auto(Attempt) attempt = {.table = probe->target};
     attempt.connection = table_borrow(probe->target, NULL);
-    if (attempt.connection != NULL && probe->target->endpoint.backend->list_regions(attempt.connection, regions, NULL)) {
+    if (attempt.connection != NULL &&
+        probe->target->endpoint.backend->list_regions(attempt.connection, regions, NULL)) {
         regions_sort(regions);
         g_autoptr(GMutexLocker) locker = g_mutex_locker_new(probe->lock);
         governor_set_regions(probe->governor, regions);
@@ -252,7 +262,8 @@ static GArray *list_interests(Probe *probe, gint64 now)
 static gpointer watch_regions(gpointer data)
 {
     Probe *probe = data;
-    for (gint64 next = g_get_monotonic_time() + REGIONS_EVERY; sleep_unless_stopped(probe->stop, next - g_get_monotonic_time(), NULL);) {
+    for (gint64 next = g_get_monotonic_time() + REGIONS_EVERY;
+         sleep_unless_stopped(probe->stop, next - g_get_monotonic_time(), NULL);) {
         gint64 now = g_get_monotonic_time();
         g_autoptr(GArray) interests = list_interests(probe, now);
         next = interests->len > 0 ? refresh_regions(probe, now) : now + G_TIME_SPAN_SECOND;
@@ -276,7 +287,11 @@ static gpointer watch_servers(gpointer data)
 Probe *probe_start(const ThrottleSettings *settings, Table *target, Governor *governor, GMutex *lock)
 {
     Probe *probe = g_new(Probe, 1);
-    *probe = (Probe){.settings = settings, .target = target, .governor = governor, .lock = lock, .stop = target->endpoint.stop};
+    *probe = (Probe){.settings = settings,
+                     .target = target,
+                     .governor = governor,
+                     .lock = lock,
+                     .stop = target->endpoint.stop};
     probe->watches = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, watch_free);
     probe->pool = g_thread_pool_new(poll_server, probe, THREADS, FALSE, NULL);
     probe->server_thread = g_thread_new("figures", watch_servers, probe);

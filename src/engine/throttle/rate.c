@@ -22,13 +22,17 @@ static gboolean parse_rate(char *text, Rate *rate, GError **error)
     *rate = (Rate){.in_rows = g_str_has_suffix(text, "rows")};
     if (g_ascii_strcasecmp(text, "off") == 0)
         return TRUE;
-    g_autofree char *amount = g_strstrip(g_strndup(text, strlen(text) - (rate->in_rows ? strlen("rows") : 0)));
+    g_autofree char *amount =
+        g_strstrip(g_strndup(text, strlen(text) - (rate->in_rows ? strlen("rows") : 0)));
     gboolean has_unit = rate->in_rows || strspn(amount, "0123456789.") < strlen(amount);
-    gboolean parsed = rate->in_rows ? g_ascii_string_to_signed(amount, 10, 1, G_MAXINT64, &rate->per_second, NULL)
-                                    : parse_size(amount, &rate->per_second, NULL);
+    gboolean parsed = rate->in_rows
+                          ? g_ascii_string_to_signed(amount, 10, 1, G_MAXINT64, &rate->per_second, NULL)
+                          : parse_size(amount, &rate->per_second, NULL);
     return (parsed && has_unit && rate->per_second > 0) ||
-           fail(error, FERRY_ERROR_USAGE,
-                "'%s' is not a rate such as 20MB, 5000rows or off, or a timetable such as 08:00=5MB,20:00=off", text);
+           fail(
+               error, FERRY_ERROR_USAGE,
+               "'%s' is not a rate such as 20MB, 5000rows or off, or a timetable such as 08:00=5MB,20:00=off",
+               text);
 }
 
 static gboolean parse_minute(char *text, int *out_minute, GError **error)
@@ -45,7 +49,8 @@ static gboolean parse_minute(char *text, int *out_minute, GError **error)
 Timetable *timetable_parse(const char *text, GError **error)
 {
     g_autoptr(Timetable) timetable = g_new0(Timetable, 1);
-    g_auto(GStrv) entries = strchr(text, '=') != NULL ? g_strsplit(text, ",", -1) : g_strdupv((char *[]){(char *)text, NULL});
+    g_auto(GStrv) entries =
+        strchr(text, '=') != NULL ? g_strsplit(text, ",", -1) : g_strdupv((char *[]){(char *)text, NULL});
     gboolean starts[MINUTES_A_DAY] = {FALSE};
     int minute = 0;
     for (char **entry = entries; *entry != NULL; entry++) {
@@ -99,5 +104,6 @@ char *rate_describe(Rate rate)
 void pacer_charge(Pacer *pacer, double amount, double per_second, gint64 now)
 {
     if (per_second > 0)
-        pacer->paid_until = MAX(pacer->paid_until, now - CATCH_UP) + (gint64)(amount / per_second * G_TIME_SPAN_SECOND);
+        pacer->paid_until =
+            MAX(pacer->paid_until, now - CATCH_UP) + (gint64)(amount / per_second * G_TIME_SPAN_SECOND);
 }

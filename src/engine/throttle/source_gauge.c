@@ -20,5 +20,6 @@ void source_gauge_note(SourceGauge *gauge, gint64 bytes, gint64 latency, gint64 
 
     double ratio = MIN(cost, gauge->recent_cost) / gauge->usual_cost;
     if (ratio > SLOW_RATIO && MIN((double)latency, gauge->recent_latency) > CALM_LATENCY)
-        gauge->rest_until = now + MIN((gint64)(gauge->recent_latency * MIN(ratio / SLOW_RATIO, 3)), LONGEST_REST);
+        gauge->rest_until =
+            now + MIN((gint64)(gauge->recent_latency * MIN(ratio / SLOW_RATIO, 3)), LONGEST_REST);
 }

@@ -32,15 +32,16 @@ struct Throttle {
     gint64 braked_at;
 };
 
-Throttle *throttle_new(const ThrottleSettings *settings, Table *target, const Schema *schema, guint families_written,
-                       const GArray *regions)
+Throttle *throttle_new(const ThrottleSettings *settings, Table *target, const Schema *schema,
+                       guint families_written, const GArray *regions)
 {
     Throttle *throttle = g_new0(Throttle, 1);
     gboolean governs = !settings->off && target != NULL;
     g_mutex_init(&throttle->lock);
     throttle->enabled = !settings->off;
     throttle->timetable = timetable_copy(settings->max_rate);
-    throttle->governor = governor_new(schema, families_written, governs, settings->info_port != 0 || settings->status_url != NULL);
+    throttle->governor = governor_new(schema, families_written, governs,
+                                      settings->info_port != 0 || settings->status_url != NULL);
     governor_set_regions(throttle->governor, regions);
     if (governs)
         throttle->probe = probe_start(settings, target, throttle->governor, &throttle->lock);
@@ -59,10 +60,12 @@ void throttle_free(Throttle *throttle)
 
 static void follow_timetable(Throttle *throttle, gint64 now)
 {
-    if (throttle->timetable == NULL || (throttle->cap_checked != 0 && now - throttle->cap_checked < G_TIME_SPAN_SECOND))
+    if (throttle->timetable == NULL ||
+        (throttle->cap_checked != 0 && now - throttle->cap_checked < G_TIME_SPAN_SECOND))
         return;
     g_autoptr(GDateTime) local = g_date_time_new_now_local();
-    Rate cap = timetable_rate_at(throttle->timetable, g_date_time_get_hour(local) * 60 + g_date_time_get_minute(local));
+    Rate cap = timetable_rate_at(throttle->timetable,
+                                 g_date_time_get_hour(local) * 60 + g_date_time_get_minute(local));
     if (cap.per_second != throttle->cap.per_second || cap.in_rows != throttle->cap.in_rows) {
         throttle->reads = throttle->writes = (Pacer){0};
         throttle->last_read = (double)cap.per_second / BATCHES_A_SECOND;
@@ -137,7 +140,8 @@ gint64 throttle_admit(Throttle *throttle, Span key, Load estimate, Ticket *ticke
     return 0;
 }
 
-gboolean throttle_wait(Throttle *throttle, Span key, Load estimate, GCancellable *stop, Ticket *ticket, GError **error)
+gboolean throttle_wait(Throttle *throttle, Span key, Load estimate, GCancellable *stop, Ticket *ticket,
+                       GError **error)
 {
     if (ticket->admitted && ticket->estimate.bytes >= estimate.bytes)
         return TRUE;
@@ -145,7 +149,8 @@ gboolean throttle_wait(Throttle *throttle, Span key, Load estimate, GCancellable
     gint64 started = g_get_monotonic_time();
     gboolean going = TRUE, counted = FALSE;
     for (gint64 delay; going && (delay = throttle_admit(throttle, key, estimate, ticket)) > 0;) {
-        if (!counted && g_get_monotonic_time() - started > G_TIME_SPAN_SECOND && throttle_place(throttle, key).held) {
+        if (!counted && g_get_monotonic_time() - started > G_TIME_SPAN_SECOND &&
+            throttle_place(throttle, key).held) {
             throttle->waiting++;
             counted = TRUE;
         }
@@ -181,7 +186,8 @@ void throttle_settle(Throttle *throttle, Ticket *ticket)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
     gint64 now = g_get_monotonic_time();
     governor_settle(&ticket->claim, ticket->written, now);
-    pacer_charge(&throttle->writes, in_cap_unit(throttle, ticket->written) - in_cap_unit(throttle, ticket->estimate),
+    pacer_charge(&throttle->writes,
+                 in_cap_unit(throttle, ticket->written) - in_cap_unit(throttle, ticket->estimate),
                  (double)throttle->cap.per_second, now);
     ticket->admitted = FALSE;
 }
@@ -194,9 +200,11 @@ static gint64 admit_read(Throttle *throttle, ReadPermit *permit)
         return delay;
     if (source_gauge_delay(&throttle->source, now) > 0)
         return hold(throttle, BRAKE_SOURCE_LATENCY, source_gauge_delay(&throttle->source, now), now);
-    *permit = (ReadPermit){.rows = G_MAXSIZE, .bytes = G_MAXSIZE, .started = now, .charged = throttle->last_read};
+    *permit =
+        (ReadPermit){.rows = G_MAXSIZE, .bytes = G_MAXSIZE, .started = now, .charged = throttle->last_read};
     if (throttle->cap.per_second > 0)
-        *(throttle->cap.in_rows ? &permit->rows : &permit->bytes) = (gsize)MAX(throttle->cap.per_second / BATCHES_A_SECOND, 1);
+        *(throttle->cap.in_rows ? &permit->rows : &permit->bytes) =
+            (gsize)MAX(throttle->cap.per_second / BATCHES_A_SECOND, 1);
     pacer_charge(&throttle->reads, permit->charged, (double)throttle->cap.per_second, now);
     return 0;
 }
@@ -215,7 +223,8 @@ gint64 throttle_end_read(Throttle *throttle, const ReadPermit *permit, Load load
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
     gint64 now = g_get_monotonic_time();
     throttle->last_read = in_cap_unit(throttle, load);
-    pacer_charge(&throttle->reads, throttle->last_read - permit->charged, (double)throttle->cap.per_second, now);
+    pacer_charge(&throttle->reads, throttle->last_read - permit->charged, (double)throttle->cap.per_second,
+                 now);
     if (full_page && throttle->enabled)
         source_gauge_note(&throttle->source, load.bytes, now - permit->started, now);
     return now - permit->started;
@@ -255,14 +264,16 @@ gboolean throttle_check(Throttle *throttle, gint64 patience, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
     Brake brake;
-    g_autoptr(GBytes) key = governor_find_blocked(throttle->governor, patience, g_get_monotonic_time(), &brake);
+    g_autoptr(GBytes) key =
+        governor_find_blocked(throttle->governor, patience, g_get_monotonic_time(), &brake);
     if (key == NULL)
         return TRUE;
     g_autofree char *what = describe_brake(throttle, brake, span_of_bytes(key));
     g_autofree char *server = governor_name_server(throttle->governor, span_of_bytes(key));
     g_autofree char *waited = format_duration(patience);
     return fail(error, FERRY_ERROR_FAILED,
-                "the target stays blocked: no room in the %s for %s (--retry-for). See to the flushes and compactions "
+                "the target stays blocked: no room in the %s for %s (--retry-for). See to the flushes and "
+                "compactions "
                 "of %s",
                 what, waited, server);
 }
@@ -285,9 +296,12 @@ ThrottleStatus throttle_status(Throttle *throttle)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
     gint64 now = g_get_monotonic_time();
-    Brake brake = now - throttle->braked_at < BRAKE_SHOWN_FOR && throttle->brake != BRAKE_PAUSED ? throttle->brake : BRAKE_NONE;
+    Brake brake = now - throttle->braked_at < BRAKE_SHOWN_FOR && throttle->brake != BRAKE_PAUSED
+                      ? throttle->brake
+                      : BRAKE_NONE;
     if (throttle->paused)
         brake = BRAKE_PAUSED;
     follow_timetable(throttle, now);
-    return (ThrottleStatus){brake, describe_brake(throttle, brake, span_of_bytes(throttle->braked_key)), throttle->cap};
+    return (ThrottleStatus){brake, describe_brake(throttle, brake, span_of_bytes(throttle->braked_key)),
+                            throttle->cap};
 }

@@ -9,8 +9,8 @@
 typedef struct Throttle Throttle;
 
 /* `target` is NULL for a job that writes nothing. */
-Throttle *throttle_new(const ThrottleSettings *settings, Table *target, const Schema *schema, guint families_written,
-                       const GArray *regions);
+Throttle *throttle_new(const ThrottleSettings *settings, Table *target, const Schema *schema,
+                       guint families_written, const GArray *regions);
 
 /* The table's `stop` must be cancelled first. */
 void throttle_free(Throttle *throttle);
@@ -31,7 +31,8 @@ typedef struct {
 gint64 throttle_admit(Throttle *throttle, Span key, Load estimate, Ticket *ticket);
 
 /* Returns at once if the ticket covers the estimate already. */
-gboolean throttle_wait(Throttle *throttle, Span key, Load estimate, GCancellable *stop, Ticket *ticket, GError **error);
+gboolean throttle_wait(Throttle *throttle, Span key, Load estimate, GCancellable *stop, Ticket *ticket,
+                       GError **error);
 
 /* Around each call to the target. Only batched calls take a time that says something about the region. */
 void throttle_begin_write(Throttle *throttle, Ticket *ticket, Load load, gboolean batched);

@@ -1,10 +1,11 @@
 """cutover says "switch" only when the target is ready, and never leaves the writers frozen."""
 
+import os
 import signal
 
 import pytest
 
-from support.cells import cell, in_scan_order
+from support.cells import Kind, cell, in_scan_order, now_ms
 from support.ferry import wait_until
 from support.pairs import OLD, READS, application_writing, deleting, numbered_rows
 from support.proxy import ALWAYS, WRITES, drop, stall
@@ -84,7 +85,7 @@ def test_a_sweep_too_long_for_the_freeze_runs_after_the_switch(pair, hooks, sour
     hooks.start("--max-freeze", "5s", hold=("freeze", "switch"))
     hooks.wait_for("freeze")
     back_dated = cell("back-dated", "f:a", OLD, "x")
-    pair.source.put([back_dated])
+    pair.source.put([back_dated]).delete([cells[-1]._replace(kind=Kind.DELETE_VERSION)])
     hooks.release("freeze")
     hooks.wait_for("switch")
     assert pair.target.scan() == cells
@@ -94,12 +95,19 @@ def test_a_sweep_too_long_for_the_freeze_runs_after_the_switch(pair, hooks, sour
 
     assert hooks.run.wait((0, 3)).summary["verdict"] == "switch"
     assert hooks.called == ["freeze", "switch"]
-    assert pair.target.scan() == [back_dated, own, *cells[1:]]
+    assert pair.target.scan() == [back_dated, own, *cells[1:-1]]
 
 
 def test_a_source_that_is_not_quiet_is_not_switched_from(pair, hooks):
     with application_writing(pair.source):
         hooks.start("--max-freeze", "4s", "--quiet-for", "2s")
+        hooks.assert_backed_out()
+    assert "quiet" in hooks.run.stderr
+
+
+def test_a_writer_that_back_dates_its_cells_is_noticed_too(pair, hooks):
+    with application_writing(pair.source, timestamp=OLD):
+        hooks.start("--max-freeze", "4s")
         hooks.assert_backed_out()
     assert "quiet" in hooks.run.stderr
 
@@ -151,10 +159,44 @@ def test_a_signal_during_the_freeze_unfreezes_the_writers(pair, hooks):
     hooks.assert_backed_out(128 + signal.SIGTERM)
 
 
-def test_a_failing_switch_hook_is_a_failure(pair, hooks):
+def test_a_cutover_killed_while_frozen_says_so_and_finishes(pair, hooks):
     pair.source.put(numbered_rows(3))
+    hooks.start("--quiet-for", "60s")
+    hooks.wait_for("freeze")
+    hooks.run.kill()
+    pair.source.put([cell("last", "f:a", None, "x")])
 
+    hooks.start()
+
+    hooks.assert_switched()
+    assert "frozen" in hooks.run.stderr
+    pair.assert_equal()
+
+
+def test_a_failed_switch_is_tried_again_and_never_undone(pair, hooks):
+    pair.source.put(numbered_rows(3))
     assert "--switch-cmd" in hooks.start(switch="exit 7").wait(4).stderr
+    assert hooks.called == ["freeze", "switch"]
+
+    assert hooks.start().wait(0).summary["verdict"] == "switch"
+    assert hooks.called == ["switch"]
+
+
+def test_a_failing_unfreeze_hook_is_named(pair, hooks):
+    pair.source.put(numbered_rows(3))
+    assert "--unfreeze-cmd" in hooks.start(freeze="exit 7", unfreeze="exit 8").wait(4).stderr
+
+
+@pytest.mark.parametrize(("answer", "verdict"), [("yes", "switch"), ("no", "stay")])
+def test_with_no_freeze_hook_the_operator_is_asked(pair, answer, verdict):
+    pair.source.put(numbered_rows(3))
+    keyboard, terminal = os.openpty()
+    with open(keyboard, "w") as typing, open(terminal) as stdin:
+        run = pair.start("cutover", "--quiet-for", "100ms", stdin=stdin)
+        wait_until(lambda: "'yes'" in run.stderr, "the question")
+        print(answer, file=typing, flush=True)
+
+        assert run.wait(0 if verdict == "switch" else NO_GO).summary["verdict"] == verdict
 
 
 def test_a_conflict_blocks_the_switch_until_it_is_accepted(pair, hooks):
@@ -209,3 +251,16 @@ def test_a_job_past_its_cutover_carries_stragglers_but_deletes_nothing(pair, hoo
         assert pair.catch_up(*options, expect=(0, 3)).summary["deleted"] == 0
 
     assert pair.target.scan(raw=True) == [*cells, straggler]
+
+
+def test_a_mirror_past_its_cutover_spares_the_applications_new_rows(pair, hooks):
+    cells = numbered_rows(10)
+    pair.source.put(cells)
+    hooks.start("--mirror")
+    hooks.assert_switched()
+    own = cell("written after the switch", "f:a", now_ms(), "x")
+    pair.target.put([own])
+
+    pair.sweep("--mirror", expect=3)
+
+    assert pair.target.scan() == [*cells, own]

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -22,6 +23,11 @@ PROMISES = (
 )
 
 
+@pytest.fixture
+def new_trial(ferry, source, target, target_proxy):
+    return partial(Trial, ferry, source, target, target_proxy)
+
+
 def describe(faults):
     """How many histories broke each promise, with the shortest of each."""
     counts, shortest = Counter(), {}
@@ -35,19 +41,39 @@ def describe(faults):
     )
 
 
-@pytest.mark.parametrize(("seed", "policy"), TRIALS)
-def test_random_histories_keep_every_promise(ferry, source, target, target_proxy, seed, policy):
-    trial = Trial(ferry, source, target, target_proxy, seed=seed, count=PER_TABLE, policy=policy)
+def play_and_judge(trial):
     trial.play()
-
     if faults := trial.faults():
         pytest.fail(describe(faults), pytrace=False)
-    assert [untried for untried in (*PROMISES, *KILLS) if not trial.tally[untried]] == []
+    assert [promise for promise in PROMISES if not trial.tally[promise]] == []
+
+
+@pytest.mark.parametrize(("seed", "policy"), TRIALS)
+def test_random_histories_keep_every_promise(new_trial, seed, policy):
+    trial = new_trial(seed=seed, count=PER_TABLE, policy=policy)
+
+    play_and_judge(trial)
+
+    assert [kill for kill in KILLS if not trial.tally[kill]] == []
+
+
+@pytest.mark.parametrize(("seed", "policy"), TRIALS[::5])
+def test_so_do_rows_that_are_merged_in_parts(new_trial, target_proxy, seed, policy):
+    scanners = target_proxy.before("openScanner", lambda _call: None)
+    little_memory_each = ("--memory", "8MB", "--readers", 16, "--writers", 16)
+
+    play_and_judge(
+        new_trial(
+            seed=seed, count=PER_TABLE // 8, policy=policy, value_bytes=24_000, options=little_memory_each
+        )
+    )
+
+    assert scanners.fired
 
 
 @pytest.mark.unsanitized
-def test_the_judge_convicts_a_policy_that_promises_nothing(ferry, source, target, target_proxy):
-    trial = Trial(ferry, source, target, target_proxy, seed=1, count=500, policy="overwrite")
+def test_the_judge_convicts_a_policy_that_promises_nothing(new_trial):
+    trial = new_trial(seed=1, count=500, policy="overwrite")
     for _ in range(6):
         trial.round("sweep")
 

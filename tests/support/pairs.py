@@ -95,7 +95,7 @@ def assert_wrote_nothing(proxy):
 
 
 @contextmanager
-def application_writing(table):
+def application_writing(table, timestamp=None):
     """Adds a row and updates a hot one about fifty times a second, until the block ends."""
     stop, errors = threading.Event(), []
 
@@ -103,7 +103,10 @@ def application_writing(table):
         try:
             for number in itertools.count():
                 table.put(
-                    [cell(f"live{number:06}", "f:a", None, "new"), cell("hot", "f:a", None, str(number))]
+                    [
+                        cell(f"live{number:06}", "f:a", timestamp, "new"),
+                        cell("hot", "f:a", timestamp, str(number)),
+                    ]
                 )
                 if stop.wait(0.02):
                     return

@@ -15,7 +15,7 @@ def _column(cells, like):
 
 
 def _spell(cell):
-    what = cell.value.decode() if cell.kind == Kind.PUT else cell.kind.name
+    what = cell.value.decode().rstrip() if cell.kind == Kind.PUT else cell.kind.name
     return f"{cell.family.decode()}:{cell.qualifier.decode()}@{cell.timestamp - OLD_STAMPS[0] + 1}={what}"
 
 

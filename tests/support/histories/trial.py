@@ -36,12 +36,16 @@ def _apply(table, writes):
 
 
 class Trial:
-    def __init__(self, ferry, source, target, target_proxy, *, seed, count, policy):
+    def __init__(
+        self, ferry, source, target, target_proxy, *, seed, count, policy, value_bytes=0, options=()
+    ):
         self.tally = Counter()
         self._random = random.Random(seed)
         self._pair = Pair(ferry, _create(source, 0, count), _create(target, 1, count))
-        self._passes = Passes(self._pair, target_proxy, ("--on-conflict", policy, "--max-delete", 1_000_000))
-        self._writers = [Writers(seed, _row(number)) for number in range(count)]
+        self._passes = Passes(
+            self._pair, target_proxy, ("--on-conflict", policy, "--max-delete", 1_000_000, *options)
+        )
+        self._writers = [Writers(seed, _row(number), value_bytes) for number in range(count)]
         self._judges = {each.row: Judge(each.row, policy, self.tally) for each in self._writers}
         self._interrupted = False
 

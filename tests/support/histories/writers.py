@@ -15,8 +15,9 @@ OLD_STAMPS = range(OLD + 1, OLD + 7)
 class Writers:
     """Each value is unique to its side, so a cell on the target tells who wrote it."""
 
-    def __init__(self, seed, row):
+    def __init__(self, seed, row, value_bytes):
         self.row = row
+        self._value_bytes = value_bytes
         self.source_puts = []
         self._random = random.Random(f"{seed} {row}")
         choose = self._random.choice
@@ -65,7 +66,8 @@ class Writers:
     def _put(self, side, stamp):
         self._serial += 1
         self._stamps_used.append(stamp)
-        return Cell(self.row, *self._random.choice(self._columns), stamp, f"{side}{self._serial}".encode())
+        value = f"{side}{self._serial}".ljust(self._value_bytes).encode()
+        return Cell(self.row, *self._random.choice(self._columns), stamp, value)
 
     def _marker(self):
         kind = self._random.choices(MARKERS, weights=(4, 2, 2, 1))[0]

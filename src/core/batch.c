@@ -58,7 +58,7 @@ Span batch_keep(Batch *batch, Span span)
 
 void batch_add(Batch *batch, const Cell *cell)
 {
-    if (batch->cells.len == batch->capacity) {
+    if (batch->cells.at == NULL || batch->cells.len == batch->capacity) {
         batch->capacity = MAX(64, batch->capacity + batch->capacity / 2);
         batch->cells.at = g_renew(Cell, batch->cells.at, batch->capacity);
     }
@@ -80,7 +80,7 @@ void batch_add_copy(Batch *batch, const Cell *cell)
 
 void batch_drop_last_row(Batch *batch)
 {
-    const Cell *last = batch_last(batch);
-    while (batch->cells.len > 0 && cell_same_row(batch_last(batch), last))
-        batch->cells.len--;
+    Cells all = batch->cells;
+    if (all.len > 0)
+        batch->cells = cells_take_before(&all, all.at[all.len - 1].row);
 }

@@ -96,7 +96,8 @@ typedef struct {
 static gboolean spend_deletes(Worker *worker, gsize deletes, GError **error)
 {
     Pass *pass = worker->pass;
-    return (pass->deletes_sent += (gint64)deletes) <= pass->settings.delete_budget ||
+    pass->deletes_sent += (gint64)deletes;
+    return pass->deletes_sent <= pass->settings.delete_budget ||
            fail(error, FERRY_ERROR_FAILED,
                 "the source keeps losing cells, and this pass has reached its limit of %" G_GINT64_FORMAT
                 " deletes; if they are meant, raise --max-delete",

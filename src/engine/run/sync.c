@@ -130,7 +130,7 @@ gboolean run_sync(Job *job, GError **error)
 
     state_begin(job->state);
     g_autofree char *open_pass = state_get_text(job->state, KEY_OPEN_PASS);
-    gboolean copied = state_get_int(job->state, KEY_COPIED);
+    gboolean copied = state_get_int(job->state, KEY_COPIED) != 0;
     if (!state_commit(job->state, error))
         return FALSE;
     /* A first pass that is resumed has seen part of the table long ago, and is no sweep. */

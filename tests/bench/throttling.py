@@ -84,7 +84,7 @@ def roomy_target(lab):
     free, throttled = lab.in_turn(
         {
             "hbferry copy --no-throttle": lambda: copy("--no-throttle"),
-            "hbferry copy": lambda: copy("--info-port", lab.roomy.info_port),
+            "hbferry copy": copy,
         }
     )
     lab.scores.at_most("slowed by the throttle", 100 * (throttled.seconds / free.seconds - 1), 5, "%")

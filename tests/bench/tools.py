@@ -51,17 +51,18 @@ class Stock:
 
 
 class Hbferry:
-    """hbferry with its defaults: no configuration file, and job state in a folder of the benchmark's."""
+    """hbferry with its defaults, but for the target's info port, and job state in a folder of its own."""
 
     def __init__(self, folder, extra_arguments):
         self.log = folder / "hbferry.log"
         self._home = folder / "home"
+        self._config = folder / "hbferry.conf"
         self._extra_arguments = extra_arguments
 
     def _command(self, verb, source, target, options):
-        home = (f"XDG_STATE_HOME={self._home}", f"XDG_CONFIG_HOME={self._home}")
+        self._config.write_text(f"[defaults]\ninfo-port={target.cluster.info_port}\n")
         arguments = (verb, source.url, target.url, *map(str, options), *self._extra_arguments)
-        return ["env", *home, str(BINARY), *arguments]
+        return ["env", f"XDG_STATE_HOME={self._home}", str(BINARY), *arguments, f"--config={self._config}"]
 
     def run(self, verb, source, target, *options):
         return measure(self._command(verb, source, target, options), self.log)

@@ -1,6 +1,7 @@
 """One source and one target cluster for the whole run, shared by all pytest-xdist workers."""
 
 import fcntl
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -12,6 +13,8 @@ from support.proxy import Proxy
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_sessionstart(session):
+    # Fixtures are then torn down on SIGTERM too, which ends the hbferry processes that they started.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Workers start after this, and find the pair in their environment.
     if not session.config.option.collectonly:
         stack = ExitStack()

@@ -16,7 +16,7 @@ UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_NAMES := $(subst _,-,$(UNIT_SOURCES:tests/unit/%.c=%))
 
-.PHONY: all unit-programs gen format lint-c clean
+.PHONY: all unit-programs gen docs format lint-c clean
 .SECONDARY:
 .SECONDEXPANSION:
 
@@ -48,6 +48,9 @@ $(eval $(call BUILD_RULES,build/sanitize,$(SANITIZE)))
 gen:
 	rm -rf gen-c && mkdir gen-c
 	thrift --gen c_glib -out gen-c src/backend/thrift/hbase.thrift
+
+docs: build/hbferry
+	build/hbferry help options > docs/options.md
 
 C_FILES = $(shell find src tests -name '*.[ch]')
 

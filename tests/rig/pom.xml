@@ -1,4 +1,4 @@
-<!-- Resolves the jars of one HBase release: servers, the Thrift gateway and the stock MapReduce tools. -->
+<!-- Resolves the jars of one HBase release: servers, gateways and the stock MapReduce tools. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>local</groupId>
@@ -14,6 +14,11 @@
     <dependency>
       <groupId>org.apache.hbase</groupId>
       <artifactId>hbase-mapreduce</artifactId>
+      <version>${hbase.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hbase</groupId>
+      <artifactId>hbase-rest</artifactId>
       <version>${hbase.version}</version>
     </dependency>
   </dependencies>

@@ -13,6 +13,18 @@ GByteArray *thrift_bytes(Span span)
     return g_byte_array_append(g_byte_array_new(), span.data, (guint)span.len);
 }
 
+static GQuark own_finalizer_quark(void);
+G_DEFINE_QUARK(hbferry - own - finalizer, own_finalizer)
+
+/* c_glib's finalizers do not chain up, which leaks GObject's part of every struct. */
+static void finalize_whole(GObject *object)
+{
+    GObjectFinalizeFunc finalize =
+        (GObjectFinalizeFunc)g_type_get_qdata(G_OBJECT_TYPE(object), own_finalizer_quark());
+    finalize(object);
+    G_OBJECT_CLASS(g_type_class_peek(G_TYPE_OBJECT))->finalize(object);
+}
+
 /* Generated types do not register safely from several threads. */
 static gpointer register_types(G_GNUC_UNUSED gpointer unused)
 {
@@ -32,9 +44,15 @@ static gpointer register_types(G_GNUC_UNUSED gpointer unused)
         H_TYPE_T_I_O_ERROR,
         H_TYPE_T_ILLEGAL_ARGUMENT,
         H_TYPE_T_H_BASE_SERVICE_CLIENT,
+        THRIFT_TYPE_APPLICATION_EXCEPTION,
+        THRIFT_TYPE_BINARY_PROTOCOL,
+        THRIFT_TYPE_COMPACT_PROTOCOL,
     };
-    for (gsize i = 0; i < G_N_ELEMENTS(types); i++)
-        g_type_class_ref(types[i]);
+    for (gsize i = 0; i < G_N_ELEMENTS(types); i++) {
+        GObjectClass *class = g_type_class_ref(types[i]);
+        g_type_set_qdata(types[i], own_finalizer_quark(), (gpointer) class->finalize);
+        class->finalize = finalize_whole;
+    }
     return NULL;
 }
 

@@ -15,7 +15,8 @@ Limits limits_default(void)
                     .blocking_files = 16,
                     .global_share = 0.4,
                     .global_mark_share = 0.95,
-                    .flush_handlers = 2};
+                    .flush_handlers = 2,
+                    .compaction_speed = 50.0 * MIB};
 }
 
 void limits_set(Limits *limits, const char *key, const char *value)
@@ -32,6 +33,7 @@ void limits_set(Limits *limits, const char *key, const char *value)
         {"hbase.regionserver.global.memstore.upperLimit", &limits->global_share},
         {"hbase.regionserver.global.memstore.size.lower.limit", &limits->global_mark_share},
         {"hbase.regionserver.global.memstore.memory.size", &limits->global_size},
+        {"hbase.hstore.compaction.throughput.lower.bound", &limits->compaction_speed},
         {"hbase.hstore.flusher.count", &limits->flush_handlers},
     };
     gint64 size;
@@ -47,10 +49,20 @@ static void region_figure_clear(gpointer figure)
     g_bytes_unref(((RegionFigure *)figure)->start_key);
 }
 
+RegionFigure region_figure_of(double memstore)
+{
+    return (RegionFigure){
+        .least = memstore > MIB ? memstore : 0, .most = memstore > 0 ? memstore + MIB : 0, .stores = 1};
+}
+
 Figures figures_none(gint64 taken)
 {
-    Figures figures = {
-        taken, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, g_array_new(FALSE, TRUE, sizeof(RegionFigure)), -1};
+    Figures figures = {.taken = taken,
+                       .memstore_heap = -1,
+                       .memstore_data = -1,
+                       .most_files = -1,
+                       .table_most_files = -1,
+                       .regions = g_array_new(FALSE, TRUE, sizeof(RegionFigure))};
     g_array_set_clear_func(figures.regions, region_figure_clear);
     return figures;
 }
@@ -128,17 +140,18 @@ gboolean parse_regions_bean(Span json, const char *namespace_name, const char *t
 /* A region's name is TABLE,START KEY,ID. Gives its figure, or NULL for a region of another table. */
 static RegionFigure *add_region(Figures *figures, const char *table, Span name, double memstore)
 {
+    RegionFigure figure = region_figure_of(memstore);
     gsize prefix = strlen(table) + 1;
     const guint8 *last_comma = name.len > prefix ? memrchr(name.data + prefix, ',', name.len - prefix) : NULL;
     if (last_comma == NULL || memcmp(name.data, table, prefix - 1) != 0 || name.data[prefix - 1] != ',') {
-        /* HBase's own tables hold next to nothing, and any trace of data is shown as 1 MB. */
-        gboolean is_trace = memstore <= MIB && name.len > strlen("hbase:") &&
-                            memcmp(name.data, "hbase:", strlen("hbase:")) == 0;
-        figures->other_memstores += is_trace ? 0 : memstore;
+        /* HBase's own tables hold next to nothing, and on a small heap their rounding would matter. */
+        gboolean is_system =
+            name.len > strlen("hbase:") && memcmp(name.data, "hbase:", strlen("hbase:")) == 0;
+        figures->others_least += figure.least;
+        figures->others_most += is_system ? figure.least : figure.most;
         return NULL;
     }
-    RegionFigure figure = {g_bytes_new(name.data + prefix, (gsize)(last_comma - name.data) - prefix),
-                           memstore, 1, 0};
+    figure.start_key = g_bytes_new(name.data + prefix, (gsize)(last_comma - name.data) - prefix);
     g_array_append_val(figures->regions, figure);
     return &g_array_index(figures->regions, RegionFigure, figures->regions->len - 1);
 }
@@ -154,7 +167,6 @@ gboolean parse_cluster_status(Span json, const ServerName *name, const char *tab
         if (g_ascii_strcasecmp(json_get_text(node, "name"), wanted) != 0)
             continue;
         limits->heap = MAX(json_get_number(node, "maxHeapSizeMB"), 0) * MIB;
-        figures->other_memstores = 0;
         for (gsize r = 0; r < json_array_size(regions); r++) {
             const json_t *region = json_array_get(regions, r);
             gsize len;
@@ -210,7 +222,6 @@ gboolean parse_status_page(Span html, const char *table, Figures *figures)
     g_autoptr(GHashTable) stores = read_tab(html, "id=\"tab_regionStoreStats\"");
     GHashTableIter rows;
     gpointer html_name, value;
-    figures->other_memstores = 0;
     for (g_hash_table_iter_init(&rows, memstores); g_hash_table_iter_next(&rows, &html_name, &value);) {
         char **memstore_cells = value, **store_cells = g_hash_table_lookup(stores, html_name);
         g_autoptr(GBytes) name = unescape_region_name(html_name);

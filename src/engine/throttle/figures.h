@@ -17,7 +17,7 @@ typedef struct {
     double blocking_files; /* 0 where store files never block a flush */
     double global_share, global_mark_share, global_size;
     double heap; /* 0 if unknown */
-    double flush_handlers;
+    double flush_handlers, compaction_speed;
 } Limits;
 
 /* HBase 2's own. */
@@ -28,9 +28,12 @@ void limits_set(Limits *limits, const char *key, const char *value);
 
 typedef struct {
     GBytes *start_key;
-    double memstore; /* bytes of data, rounded down to whole MB */
+    double least, most; /* bytes of data in its memstore */
     double stores, files;
 } RegionFigure;
+
+/* From a size as servers show it: rounded down to whole MB, but 1 MB for anything from a byte on. */
+RegionFigure region_figure_of(double memstore);
 
 /* A number that a source does not give is below 0. */
 typedef struct {
@@ -44,9 +47,10 @@ typedef struct {
     /* The worst of the table's regions, where they cannot be told apart. */
     double table_most_files;
 
-    /* From a list of the server's regions: RegionFigure for the table's, and the data of all others. */
+    /* From a list of the server's regions: RegionFigure for the table's, and bounds on the data of all
+     * others. */
     GArray *regions;
-    double other_memstores;
+    double others_least, others_most;
 } Figures;
 
 Figures figures_none(gint64 taken);

@@ -38,7 +38,8 @@ typedef struct {
 /* How much can be admitted in all before a region has too many store files to flush. */
 typedef struct {
     double total;
-    gint64 taken; /* 0 for no figure */
+    double growth; /* a second, for the compactions that a stale figure cannot have seen */
+    gint64 taken;  /* 0 for no figure */
 } FileBound;
 
 typedef struct {
@@ -49,7 +50,7 @@ typedef struct {
     Flow flow;
     Bucket memstore;
     GPtrArray *regions; /* borrowed */
-    double heap_per_data;
+    double heap_per_data, others_heap_per_data;
     double flush_speed, flush_queue, compaction_queue;
     double caution, last_blocked;
     gint64 last_region_list;
@@ -65,13 +66,14 @@ struct RegionGauge {
     ServerGauge *server;
     Flow flow;
     Bucket memstore;
-    double most; /* that its memstore can hold: unlike the bucket's level, this assumes no flush */
+    gboolean is_listed; /* by a source of figures */
+    double least, most; /* in its memstore: unlike the bucket's level, these assume no flush */
     FileBound own_files, table_files, server_files;
 
     Pace pace;
     guint stalled_writes;
     Brake refusing;
-    gint64 refusing_since, last_refusal;
+    gint64 last_demand, last_admitted, refusing_since, last_refusal;
 };
 
 /* memstore.c */

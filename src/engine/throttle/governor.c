@@ -6,6 +6,7 @@
 
 /* How much of a cell's cost HBase counts as data, beyond cell_size(). */
 #define DATA_PER_CELL 12
+#define USUAL_HEAP_PER_DATA 1.5
 
 #define INTEREST_LASTS (5 * G_TIME_SPAN_SECOND)
 #define URGENCY_LASTS G_TIME_SPAN_SECOND
@@ -124,7 +125,8 @@ static ServerGauge *ensure_server(Governor *governor, const Region *region)
         *server = (ServerGauge){.name = name,
                                 .awaits_figures = governor->expects_figures && region->host != NULL,
                                 .regions = g_ptr_array_new(),
-                                .heap_per_data = 1.5,
+                                .heap_per_data = USUAL_HEAP_PER_DATA,
+                                .others_heap_per_data = USUAL_HEAP_PER_DATA,
                                 .caution = 1,
                                 .last_blocked = -1};
         g_hash_table_insert(governor->servers, server_name_key(&name), server);
@@ -237,7 +239,7 @@ Decision governor_admit(Governor *governor, Span key, Load estimate, gint64 now,
     double heap = heap_of(estimate);
     if (heap > 0) {
         server->first_demand = server->first_demand != 0 ? server->first_demand : now;
-        server->last_demand = now;
+        server->last_demand = region->last_demand = now;
     }
     Decision decision = heap > 0 || region->stalled_writes > 0 ? decide(governor, region, heap, now)
                                                                : (Decision){BRAKE_NONE, 0};
@@ -254,6 +256,7 @@ Decision governor_admit(Governor *governor, Span key, Load estimate, gint64 now,
             neighbour->refusing = BRAKE_NONE;
     }
     *claim = (Claim){.region = g_rc_box_acquire(region), .heap = heap};
+    region->last_admitted = heap > 0 ? now : region->last_admitted;
     region->flow.admitted += heap;
     server->flow.admitted += heap;
     charge(region, heap, now);
@@ -346,7 +349,7 @@ void governor_observe(Governor *governor, const ServerName *name, const Figures 
             span_equal(key_range_start(&region->range), span_of_bytes(figure->start_key)))
             memstore_observe_region(region, figure, MAX(files, 0), figures->taken, now);
     }
-    if (figures->other_memstores >= 0)
+    if (figures->regions->len > 0)
         memstore_sum_regions(server, figures, now);
 }
 

@@ -21,6 +21,9 @@
 #define MOST_CAUTION 16
 #define LONG_COMPACTION_QUEUE 16
 
+/* How often compactions rewrite each byte, about. */
+#define REWRITES 6
+
 double heap_of(Load load)
 {
     return (double)(load.bytes + load.cells * HEAP_PER_CELL);
@@ -121,15 +124,24 @@ void memstore_size_buckets(ServerGauge *server)
 
 static double bound_total(const FileBound *bound, gint64 most_age, gint64 now)
 {
-    return bound->taken != 0 && now - bound->taken < most_age ? bound->total : INFINITY;
+    if (bound->taken == 0 || now - bound->taken >= most_age)
+        return INFINITY;
+    return bound->total + bound->growth * (double)(now - bound->taken) / G_TIME_SPAN_SECOND;
+}
+
+/* Each is a safe bound, so the looser one holds: the server's worst store may be another table's. */
+static double stale_total(const RegionGauge *region, gint64 now)
+{
+    double by_table = bound_total(&region->table_files, FORGOTTEN, now);
+    double by_server = bound_total(&region->server_files, FORGOTTEN, now);
+    return isinf(by_table) || isinf(by_server) ? MIN(by_table, by_server) : MAX(by_table, by_server);
 }
 
 static double room_by_files(const RegionGauge *region, gint64 now)
 {
     double total = bound_total(&region->own_files, FRESH, now);
     if (isinf(total))
-        total = MIN(bound_total(&region->table_files, FORGOTTEN, now),
-                    bound_total(&region->server_files, FORGOTTEN, now));
+        total = stale_total(region, now);
     if (isinf(total))
         total = bound_total(&region->own_files, FORGOTTEN, now);
     return total - region->flow.admitted;
@@ -173,7 +185,8 @@ gsize memstore_batch_bytes(const RegionGauge *region)
 
 /* A store may flush while it has no more than the blocking number of files. After that its memstore only
  * fills. */
-static FileBound bound_files(const RegionGauge *region, double files, double memstore, gint64 taken)
+static FileBound bound_files(const RegionGauge *region, double files, double memstore, double growth,
+                             gint64 taken)
 {
     const ServerGauge *server = region->server;
     if (!server->has_limits || server->limits.blocking_files == 0)
@@ -182,7 +195,10 @@ static FileBound bound_files(const RegionGauge *region, double files, double mem
     double flushes =
         server->limits.blocking_files + 1 - files - (server->compaction_queue >= LONG_COMPACTION_QUEUE);
     double room = MAX(flushes, 0) * server->limits.flush_size + region->memstore.ceiling - memstore;
-    return (FileBound){flow_settled_at(&region->flow, taken) + room, taken};
+    growth = flushes > 0 ? growth : 0;
+    /* Compactions had nothing of ours to do before the first write. */
+    room -= growth * (double)MAX(server->first_demand - taken, 0) / G_TIME_SPAN_SECOND;
+    return (FileBound){flow_settled_at(&region->flow, taken) + room, growth, taken};
 }
 
 /* More blocking, whoever caused it, means that flushes take longer than was thought. */
@@ -193,6 +209,30 @@ static void adjust_caution(ServerGauge *server, double blocked)
     else
         server->caution = MAX(server->caution * 0.99, 1);
     server->last_blocked = blocked;
+}
+
+/* Stale figures for no region in particular. The regions being written share what compactions can take. */
+static void observe_worst_files(ServerGauge *server, const Figures *figures, gint64 now)
+{
+    guint active = 0;
+    for (guint i = 0; i < server->regions->len; i++)
+        active += now - ((const RegionGauge *)server->regions->pdata[i])->last_demand < FRESH;
+    double growth =
+        server->limits.compaction_speed / REWRITES * server->heap_per_data / MAX(active, 1) / server->caution;
+    for (guint i = 0; i < server->regions->len; i++) {
+        RegionGauge *region = server->regions->pdata[i];
+        double memstore = region->memstore.trigger;
+        if (figures->most_files >= 0)
+            region->server_files = bound_files(region, figures->most_files, memstore, growth, figures->taken);
+        if (figures->table_most_files >= 0)
+            region->table_files =
+                bound_files(region, figures->table_most_files, memstore, growth, figures->taken);
+    }
+}
+
+static gboolean has_region_list(const ServerGauge *server, gint64 now)
+{
+    return server->last_region_list != 0 && now - server->last_region_list < FRESH;
 }
 
 void memstore_observe_server(ServerGauge *server, const Figures *figures, gint64 now)
@@ -208,45 +248,42 @@ void memstore_observe_server(ServerGauge *server, const Figures *figures, gint64
 
         double heap = figures->memstore_heap >= 0 ? figures->memstore_heap
                                                   : figures->memstore_data * server->heap_per_data;
-        gboolean knows_better = now - server->last_region_list < FRESH && server->last_region_list != 0;
-        if (!knows_better)
-            bucket_correct(&server->memstore, heap, heap + sent_since(&server->flow, figures->taken),
-                           figures->taken, now);
+        if (figures->memstore_heap > 0 && figures->memstore_data > MIB)
+            server->others_heap_per_data = MAX(figures->memstore_heap / figures->memstore_data, 1);
+        bucket_correct(&server->memstore, has_region_list(server, now) ? 0 : heap,
+                       heap + sent_since(&server->flow, figures->taken), figures->taken, now);
     }
-    for (guint i = 0; i < server->regions->len; i++) {
-        RegionGauge *region = server->regions->pdata[i];
-        if (figures->most_files >= 0)
-            region->server_files =
-                bound_files(region, figures->most_files, region->memstore.trigger, figures->taken);
-        if (figures->table_most_files >= 0)
-            region->table_files =
-                bound_files(region, figures->table_most_files, region->memstore.trigger, figures->taken);
-    }
+    observe_worst_files(server, figures, now);
 }
 
-/* A figure of 1 MB stands for anything from a byte to 2 MB. */
-static double least_heap(const ServerGauge *server, const RegionFigure *figure)
+/* Figures count data, and limits heap. What comes on top is known only for our own cells: taking it for
+ * others' too could hold the job for ever, before a memstore that is not full enough to flush. */
+static double least_heap(const RegionGauge *region, double data, gint64 now)
 {
-    return figure->memstore > MIB ? figure->memstore * server->heap_per_data : 0;
+    double overhead_share = 1 - 1 / region->server->heap_per_data;
+    double ours = now - region->last_admitted < FRESH ? region->flow.settled : 0;
+    return data + MIN(data * region->server->heap_per_data, ours) * overhead_share;
 }
 
 void memstore_observe_region(RegionGauge *region, const RegionFigure *figure, double files, gint64 taken,
                              gint64 now)
 {
-    double least = least_heap(region->server, figure), sent = sent_since(&region->flow, taken);
-    double most = figure->memstore > 0 ? (figure->memstore + MIB) * region->server->heap_per_data : 0;
-    region->most = region->own_files.taken != 0 ? MIN(MAX(region->most, least), most + sent) : most + sent;
-    bucket_correct(&region->memstore, least, region->most, taken, now);
-    region->own_files = bound_files(region, files, most, taken);
+    double most = figure->most * region->server->heap_per_data, sent = sent_since(&region->flow, taken);
+    region->least = least_heap(region, figure->least, now);
+    region->most = region->is_listed ? MIN(MAX(region->most, region->least), most + sent) : most + sent;
+    region->is_listed = TRUE;
+    bucket_correct(&region->memstore, region->least, region->most, taken, now);
+    region->own_files = bound_files(region, files, most, 0, taken);
 }
 
 void memstore_sum_regions(ServerGauge *server, const Figures *figures, gint64 now)
 {
-    double least = figures->other_memstores * server->heap_per_data, most = least;
-    for (guint i = 0; i < figures->regions->len; i++)
-        least += least_heap(server, &g_array_index(figures->regions, RegionFigure, i));
-    for (guint i = 0; i < server->regions->len; i++)
-        most += ((const RegionGauge *)server->regions->pdata[i])->most;
+    double least = figures->others_least, most = figures->others_most * server->others_heap_per_data;
+    for (guint i = 0; i < server->regions->len; i++) {
+        const RegionGauge *region = server->regions->pdata[i];
+        least += region->least;
+        most += region->most;
+    }
     bucket_correct(&server->memstore, least, MAX(least, most), figures->taken, now);
     server->last_region_list = now;
 }

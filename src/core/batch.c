@@ -27,25 +27,16 @@ void batch_clear(Batch *batch)
     batch->free_at = NULL;
 }
 
-static guint8 *add_block(Batch *batch, gsize len)
+guint8 *batch_reserve_block(Batch *batch, gsize len)
 {
-    guint8 *block = g_malloc(len);
+    gboolean shared = len <= BLOCK_BYTES / 8;
+    guint8 *block = g_malloc(shared ? BLOCK_BYTES : len);
     g_ptr_array_add(batch->blocks, block);
-    return block;
-}
-
-guint8 *batch_reserve(Batch *batch, gsize len)
-{
-    batch->bytes += len;
-    if (len > BLOCK_BYTES / 8)
-        return add_block(batch, len);
-    if (len > batch->free_len || batch->free_at == NULL) {
-        batch->free_at = add_block(batch, BLOCK_BYTES);
-        batch->free_len = BLOCK_BYTES;
+    if (shared) {
+        batch->free_at = block + len;
+        batch->free_len = BLOCK_BYTES - len;
     }
-    batch->free_at += len;
-    batch->free_len -= len;
-    return batch->free_at - len;
+    return block;
 }
 
 Span batch_keep(Batch *batch, Span span)
@@ -56,14 +47,17 @@ Span batch_keep(Batch *batch, Span span)
     return (Span){copy, span.len};
 }
 
-void batch_add(Batch *batch, const Cell *cell)
+void batch_grow_index(Batch *batch)
 {
-    if (batch->cells.at == NULL || batch->cells.len == batch->capacity) {
-        batch->capacity = MAX(64, batch->capacity + batch->capacity / 2);
-        batch->cells.at = g_renew(Cell, batch->cells.at, batch->capacity);
+    batch_expect(batch, MAX(64, batch->capacity + batch->capacity / 2));
+}
+
+void batch_expect(Batch *batch, gsize cells)
+{
+    if (cells > batch->capacity) {
+        batch->capacity = cells;
+        batch->cells.at = g_renew(Cell, batch->cells.at, cells);
     }
-    batch->cells.at[batch->cells.len++] = *cell;
-    batch->bytes += sizeof(Cell);
 }
 
 void batch_add_copy(Batch *batch, const Cell *cell)

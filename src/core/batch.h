@@ -17,12 +17,34 @@ Batch *batch_new(void);
 void batch_free(Batch *batch);
 void batch_clear(Batch *batch);
 
+/* Makes room in the index, which saves moving it as it grows. */
+void batch_expect(Batch *batch, gsize cells);
+
+/* The slow halves of the two functions below. */
+guint8 *batch_reserve_block(Batch *batch, gsize len);
+void batch_grow_index(Batch *batch);
+
 /* Room that stays where it is until the batch is cleared. */
-guint8 *batch_reserve(Batch *batch, gsize len);
-Span batch_keep(Batch *batch, Span span);
+static inline guint8 *batch_reserve(Batch *batch, gsize len)
+{
+    batch->bytes += len;
+    if (G_UNLIKELY(len >= batch->free_len))
+        return batch_reserve_block(batch, len);
+    batch->free_at += len;
+    batch->free_len -= len;
+    return batch->free_at - len;
+}
 
 /* Appends a cell whose bytes the batch holds already. Pointers to earlier cells may move. */
-void batch_add(Batch *batch, const Cell *cell);
+static inline void batch_add(Batch *batch, const Cell *cell)
+{
+    if (G_UNLIKELY(batch->cells.at == NULL || batch->cells.len == batch->capacity))
+        batch_grow_index(batch);
+    batch->cells.at[batch->cells.len++] = *cell;
+    batch->bytes += sizeof(Cell);
+}
+
+Span batch_keep(Batch *batch, Span span);
 
 /* Appends a cell with a copy of its bytes. */
 void batch_add_copy(Batch *batch, const Cell *cell);

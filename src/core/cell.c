@@ -79,17 +79,18 @@ void cells_sort(Cells cells)
         qsort(cells.at, cells.len, sizeof(Cell), compare_for_qsort);
 }
 
-static guint64 hash_span(Span span)
+static inline guint64 hash_span(Span span)
 {
     return XXH3_64bits(span.len > 0 ? span.data : (const guint8 *)"", span.len);
 }
 
 /* Parts are hashed apart, so bytes cannot slide from one into the next. */
-static guint64 combine(const Cell *cell, guint64 row_hash, guint64 value_hash, guint8 type)
+static inline guint64 combine(const Cell *cell, guint64 row_hash, guint64 family_hash, guint64 value_hash,
+                              guint8 type)
 {
     const guint64 parts[] = {
         GUINT64_TO_LE(row_hash),
-        GUINT64_TO_LE(hash_span(cell->family)),
+        GUINT64_TO_LE(family_hash),
         GUINT64_TO_LE(hash_span(cell->qualifier)),
         GUINT64_TO_LE(value_hash),
         GUINT64_TO_LE((guint64)cell->timestamp),
@@ -100,19 +101,22 @@ static guint64 combine(const Cell *cell, guint64 row_hash, guint64 value_hash, g
 
 void cells_fingerprint(Cells cells)
 {
-    guint64 row_hash = 0;
+    guint64 row_hash = 0, family_hash = 0;
     for (gsize i = 0; i < cells.len; i++) {
         Cell *cell = &cells.at[i];
         if (i == 0 || !cell_same_row(cell, cell - 1))
             row_hash = hash_span(cell->row);
-        cell->print =
-            combine(cell, row_hash, cell_is_shed(cell) ? cell->print : hash_span(cell->value), cell->type);
+        if (i == 0 || !span_equal(cell->family, cell[-1].family))
+            family_hash = hash_span(cell->family);
+        cell->print = combine(cell, row_hash, family_hash,
+                              cell_is_shed(cell) ? cell->print : hash_span(cell->value), cell->type);
     }
 }
 
 guint64 cell_marker_print(const Cell *cell)
 {
-    return combine(cell, hash_span(cell->row), hash_span((Span){0}), CELL_DELETE_VERSION);
+    return combine(cell, hash_span(cell->row), hash_span(cell->family), hash_span((Span){0}),
+                   CELL_DELETE_VERSION);
 }
 
 void cell_shed_value(Cell *cell)

@@ -92,6 +92,12 @@ static gsize shared_length(Span a, Span b)
     return shared;
 }
 
+GBytes *key_after_kin(Span a, Span b)
+{
+    gsize shared = shared_length(a, b);
+    return key_after_prefix((Span){a.data, shared > 0 ? shared - 1 : 0});
+}
+
 /* The eight bytes after a shared prefix, as a number. */
 static guint64 number_at(Span key, gsize offset)
 {

@@ -45,6 +45,10 @@ GBytes *key_after(Span row);
 /* A key about halfway, with low < key <= high; NULL unless low < high. */
 GBytes *key_between(Span low, Span high);
 
+/* The end of the keys that start as these two do, but for the last byte that they share. Empty if that is
+ * all. */
+GBytes *key_after_kin(Span a, Span b);
+
 /* Where `key` lies between `low` (0) and `high` (1). */
 double key_fraction(Span low, Span high, Span key);
 

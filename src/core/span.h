@@ -30,9 +30,16 @@ static inline GBytes *span_to_bytes(Span span)
 /* HBase's order: unsigned bytes, the shorter first. */
 static inline int span_compare(Span a, Span b)
 {
-    gsize shared = MIN(a.len, b.len);
-    int order = shared == 0 || a.data == b.data ? 0 : memcmp(a.data, b.data, shared);
-    return order != 0 ? order : (a.len > b.len) - (a.len < b.len);
+    gsize shared = a.data == b.data ? 0 : MIN(a.len, b.len), at = 0;
+    /* Families and qualifiers are mostly too short to repay a call. */
+    while (at < MIN(shared, 8) && a.data[at] == b.data[at])
+        at++;
+    if (at < shared) {
+        int order = at < 8 ? a.data[at] - b.data[at] : memcmp(a.data + at, b.data + at, shared - at);
+        if (order != 0)
+            return order;
+    }
+    return (a.len > b.len) - (a.len < b.len);
 }
 
 static inline gboolean span_equal(Span a, Span b)

@@ -1,11 +1,5 @@
 #include "engine/pager.h"
 
-/* A gateway holds a whole reply in its heap, so pages start small and grow with what has been seen. */
-enum {
-    FIRST_ROWS = 4,
-    GROWTH = 32,
-};
-
 void page_read_clear(PageRead *read)
 {
     key_range_clear(&read->covered);
@@ -20,8 +14,9 @@ static gsize rows_that_fit(const Pager *pager, PageLimit limit)
 
 gsize pager_rows_per_page(const Pager *pager, PageLimit limit)
 {
-    gsize trusted = MAX(pager->confidence * GROWTH, FIRST_ROWS), fitting = rows_that_fit(pager, limit);
-    return MIN(fitting, trusted);
+    gsize trusted = MAX(pager->confidence * PAGE_GROWTH, PAGE_FIRST_ROWS),
+          fitting = rows_that_fit(pager, limit);
+    return MIN(fitting, limit.trusted_rows > 0 ? MIN(limit.trusted_rows, trusted) : trusted);
 }
 
 void pager_learn_from(Pager *pager, const Pager *other)
@@ -32,9 +27,8 @@ void pager_learn_from(Pager *pager, const Pager *other)
 }
 
 /* Estimates rise at once and fall by halves. */
-static void learn(Pager *pager, const Batch *batch, const Page *page)
+static void learn(Pager *pager, const Batch *batch, gsize rows, const Page *page)
 {
-    gsize rows = cells_count_rows(batch->cells);
     if (rows == 0)
         return;
     gsize bytes = batch->bytes / rows, cells = batch->cells.len / rows;
@@ -57,11 +51,8 @@ static gboolean scan_once(Pager *pager, const KeyRange *range, gsize rows, gsize
         *out_page = new_page(pager, rows, &attempt);
         out_page->cells_per_row = MAX(out_page->cells_per_row, least_cells);
         batch_clear(batch);
-        if (attempt.backend->scan(attempt.connection, &pager->query, range, out_page, batch,
-                                  &attempt.error)) {
-            learn(pager, batch, out_page);
+        if (attempt.backend->scan(attempt.connection, &pager->query, range, out_page, batch, &attempt.error))
             return TRUE;
-        }
     }
     return FALSE;
 }
@@ -79,17 +70,21 @@ gboolean pager_read_range(Pager *pager, KeyRange *range, PageLimit limit, Batch 
         gsize rows = least_cells > 0 ? 1 : pager_rows_per_page(pager, limit);
         if (!scan_once(pager, range, rows, least_cells, &page, batch, error))
             return FALSE;
+        out_read->load = load_of(batch->cells);
+        learn(pager, batch, (gsize)out_read->load.rows, &page);
         has_rows = batch->cells.len > 0;
         least_cells = 4 * MAX(batch->cells.len, least_cells);
         g_clear_pointer(&stop, g_bytes_unref);
         if (has_rows)
             stop =
                 page.last_row_cut ? span_to_bytes(batch_last(batch)->row) : key_after(batch_last(batch)->row);
-        if (page.last_row_cut)
+        if (page.last_row_cut) {
             batch_drop_last_row(batch);
+            out_read->load = load_of(batch->cells);
+        }
         out_read->wide = page.overflowed && batch->cells.len == 0;
     }
-    out_read->full = page.overflowed || cells_count_rows(batch->cells) + 1 >= rows_that_fit(pager, limit);
+    out_read->full = page.overflowed || (gsize)out_read->load.rows + 1 >= rows_that_fit(pager, limit);
     out_read->more = key_range_take_head(range, span_of_bytes(stop), &out_read->covered);
     return TRUE;
 }
@@ -109,7 +104,8 @@ static gsize count_keys_read(const Span *keys, const Page *page, Batch *batch)
 
 gboolean pager_read_keys(Pager *pager, const Span *keys, gsize *count, Batch *batch, GError **error)
 {
-    gsize rows = pager_rows_per_page(pager, (PageLimit){.rows = *count}), request_bytes = 0;
+    gsize rows = pager_rows_per_page(pager, (PageLimit){.rows = MIN(*count, BATCH_MOST_ROWS)}),
+          request_bytes = 0;
     gsize overhead = 128 + (pager->query.filter != NULL ? strlen(pager->query.filter) : 0) +
                      (pager->query.columns != NULL ? pager->query.columns->len * 128 : 0);
     for (gsize i = 0; i < rows; i++) {
@@ -122,7 +118,7 @@ gboolean pager_read_keys(Pager *pager, const Span *keys, gsize *count, Batch *ba
         Page page = new_page(pager, rows, &attempt);
         batch_clear(batch);
         if (attempt.backend->get(attempt.connection, &pager->query, keys, &page, batch, &attempt.error)) {
-            learn(pager, batch, &page);
+            learn(pager, batch, cells_count_rows(batch->cells), &page);
             /* Rows that are not there are evidence of size too. */
             pager->confidence = page.overflowed ? 0 : MAX(pager->confidence, page.rows / 4 + 1);
             *count = count_keys_read(keys, &page, batch);

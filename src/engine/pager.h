@@ -13,20 +13,26 @@ typedef struct {
 } Pager;
 
 enum {
-    /* Region servers warn of, or refuse, calls of more than 5,000 rows. */
-    PAGE_MOST_ROWS = 4000,
+    /* Region servers warn of, or refuse, batches of more than 5,000 gets or writes. */
+    BATCH_MOST_ROWS = 4000,
+    PAGE_MOST_ROWS = 16000,
+    /* A gateway holds a whole reply in its heap, so pages start small and grow with what has been seen. */
+    PAGE_FIRST_ROWS = 4,
+    PAGE_GROWTH = 32,
 };
 
 /* Tighter bounds for one page; 0 for none. */
 typedef struct {
     gsize rows, bytes;
+    gsize trusted_rows; /* until more is known of this range; a page of so many is not yet full */
 } PageLimit;
 
 typedef struct {
     KeyRange covered; /* the batch has every row in it */
-    gboolean more;    /* something is left of the range */
-    gboolean full;    /* the page is as large as pages get */
-    gboolean wide;    /* the batch is empty, and the rest of the range starts with a row that fits no page */
+    Load load;
+    gboolean more; /* something is left of the range */
+    gboolean full; /* the page is as large as pages get */
+    gboolean wide; /* the batch is empty, and the rest of the range starts with a row that fits no page */
 } PageRead;
 
 void page_read_clear(PageRead *read);

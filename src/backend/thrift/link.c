@@ -8,6 +8,7 @@
 enum {
     DEFAULT_PORT = 9090,
     IN_BYTES = 128 * 1024,
+    GATHER_MICROSECONDS = 300,
     FRAME_HEADER = 4,
     /* Generated code reads only names, descriptors and complaints. */
     MAX_GENERATED_READ = 16 * 1024 * 1024,
@@ -59,6 +60,9 @@ static gboolean receive(Link *link)
     GSocket *socket = g_socket_connection_get_socket(link->socket);
     GError *error = NULL;
     gssize received;
+    /* A gateway writes a long reply 8 KB at a time, and waking for each piece costs more than reading it. */
+    if (link->reply_bytes > IN_BYTES && link->received_end - link->in < IN_BYTES / 4)
+        g_usleep(GATHER_MICROSECONDS);
     do
         received =
             g_socket_receive_with_blocking(socket, (gchar *)link->in, IN_BYTES, FALSE, link->stop, &error);
@@ -67,6 +71,7 @@ static gboolean receive(Link *link)
         ferry_set_error(&link->error, FERRY_ERROR_TRANSIENT, "the gateway closed the connection");
     link->at = link->end = link->in;
     link->received_end = link->in + MAX(received, 0);
+    link->reply_bytes += (gsize)MAX(received, 0);
     return link->error == NULL;
 }
 
@@ -173,7 +178,7 @@ void link_send(Link *link)
         else
             sent += (gsize)part;
     }
-    link->out_len = link->message_start = link->frame_left = 0;
+    link->out_len = link->message_start = link->frame_left = link->reply_bytes = 0;
     link->awaits_reply = TRUE;
     link->stack_at_send = (gintptr)__builtin_frame_address(0);
 }

@@ -18,7 +18,7 @@ typedef struct {
     GSocketConnection *socket;
     guint8 *in;
     const guint8 *received_end;
-    gsize frame_left;
+    gsize frame_left, reply_bytes;
     gboolean awaits_reply;
     gintptr stack_at_send;
     guint8 *out;

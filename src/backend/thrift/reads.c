@@ -69,8 +69,11 @@ static gboolean begin_results(Session *session, const char *method)
 static gboolean read_page(Session *session, const char *method, Page *page, Batch *batch, GError **error)
 {
     page->overflowed = page->last_row_cut = FALSE;
-    if (begin_results(session, method) &&
-        !results_read(&session->results, session->protocol, page->bytes, batch)) {
+    if (!begin_results(session, method))
+        return session_end_reply(session, error);
+    batch_expect(batch, MIN(MIN(session->results.count, page->rows) * page->cells_per_row,
+                            page->bytes / 2 / sizeof(Cell)));
+    if (!results_read(&session->results, session->protocol, page->bytes, batch)) {
         Span unread_row = {session->results.row, session->results.row_len};
         page->overflowed = session->connection.broken = TRUE;
         page->last_row_cut = span_equal(batch_last(batch)->row, unread_row);

@@ -17,12 +17,22 @@ void results_skip_field(ThriftProtocol *protocol, const Field *field)
         link_fail_garbled(link, "a field of unknown type");
 }
 
-static inline Span read_span(Link *link, Batch *batch, gsize limit)
+static inline Span read_span(Link *link, Batch *batch)
 {
-    gsize len = wire_read_length(link, limit);
+    gsize len = wire_read_length(link, VALUE_MAX);
     guint8 *bytes = batch_reserve(batch, len);
     link_read(link, bytes, len);
     return (Span){bytes, len};
+}
+
+/* Cells that share the bytes of their family compare quickly. */
+static inline Span read_family(Link *link, Batch *batch)
+{
+    guint8 name[FAMILY_MAX];
+    Span family = {name, wire_read_length(link, sizeof name)};
+    link_read(link, name, family.len);
+    const Cell *last = batch_last(batch);
+    return last != NULL && span_equal(last->family, family) ? last->family : batch_keep(batch, family);
 }
 
 static gboolean is_known_type(guint8 type)
@@ -36,11 +46,11 @@ static void read_cell(ThriftProtocol *protocol, Span row, gboolean raw, Batch *b
     Cell cell = {.row = row, .type = raw ? 0 : CELL_PUT, .timestamp = -1};
     for (Field field = {0}; wire_read_field(link, &field);) {
         if (wire_is(&field, 1, T_STRING))
-            cell.family = read_span(link, batch, FAMILY_MAX);
+            cell.family = read_family(link, batch);
         else if (wire_is(&field, 2, T_STRING))
-            cell.qualifier = read_span(link, batch, VALUE_MAX);
+            cell.qualifier = read_span(link, batch);
         else if (wire_is(&field, 3, T_STRING))
-            cell.value = read_span(link, batch, VALUE_MAX);
+            cell.value = read_span(link, batch);
         else if (wire_is(&field, 4, T_I64))
             cell.timestamp = wire_read_i64(link);
         else if (wire_is(&field, 6, T_BYTE))

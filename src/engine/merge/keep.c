@@ -91,8 +91,9 @@ static gboolean respect_deletes(Walk *walk, gboolean fits)
 {
     ColumnMerge *column = walk->column;
     const Cell *cell = walk->at.source, *target = walk->at.target;
-    gboolean covered = cover_find(&walk->any_marker, cell->timestamp) != NULL;
-    gboolean by_target = cover_find(&walk->targets_marker, cell->timestamp) != NULL;
+    gboolean covered = column->target.family.len + column->target.column.len > 0 &&
+                       cover_find(&walk->any_marker, cell->timestamp) != NULL;
+    gboolean by_target = covered && cover_find(&walk->targets_marker, cell->timestamp) != NULL;
 
     if ((cell->ledger == LEDGER_PRESENT && (covered || target == NULL)) ||
         (by_target && is_same(cell, target)))

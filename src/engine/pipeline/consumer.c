@@ -48,8 +48,9 @@ static gboolean merge_first_keys(Worker *worker, const Item *item, const Span *k
     if (!throttle_begin_read(job->throttle, job->stop, &permit, error))
         return FALSE;
     *count = pager_rows_per_page(
-        &job->selected, (PageLimit){MIN(*count, permit.rows),
-                                    MIN(permit.bytes, throttle_place(job->throttle, keys[0]).batch_bytes)});
+        &job->selected,
+        (PageLimit){.rows = MIN(*count, permit.rows),
+                    .bytes = MIN(permit.bytes, throttle_place(job->throttle, keys[0]).batch_bytes)});
     if (!pager_read_keys(&job->selected, keys, count, source, error))
         return FALSE;
     throttle_end_read(job->throttle, &permit, load_of(source->cells), FALSE);
@@ -200,9 +201,8 @@ static gboolean scan_target(Worker *worker, RangeWalk *walk, Batch *target, GByt
     }
     if (!pager_read_range(&worker->job->found, &range, limit, target, &read, error))
         return FALSE;
-    walk->by_keys =
-        !walk->whole && read.full &&
-        count_shared_rows(walk->source, target->cells) * SPARSE_RATIO < cells_count_rows(target->cells);
+    walk->by_keys = !walk->whole && read.full &&
+                    count_shared_rows(walk->source, target->cells) * SPARSE_RATIO < (gsize)read.load.rows;
     *out_wide = read.wide;
     *out_stop = read.more ? g_bytes_ref(range.start) : NULL;
     return TRUE;

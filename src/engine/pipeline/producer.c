@@ -6,6 +6,7 @@ enum {
     KEYS_PER_ITEM = 500,
     /* A range with fewer pages left than this is not worth cutting. */
     LEAST_PAGES_TO_CUT = 3,
+    LEAST_ROWS_TO_FENCE = 100,
 };
 
 static gboolean push(Pass *pass, Item *item, GError **error)
@@ -98,9 +99,29 @@ static void share_with_idle_producer(Pass *pass, WorkRange *work, double fractio
 
     KeyRange head;
     key_range_take_head(&work->range, span_of_bytes(middle), &head);
-    work->share /= 2;
-    range_queue_add(pass->ranges, g_memdup2(work, sizeof *work));
-    *work = (WorkRange){.range = head, .share = work->share};
+    WorkRange *tail = work_range_new(work->range, work->share / 2);
+    work_range_shorten(work, head, work->share / 2);
+    range_queue_add(pass->ranges, tail);
+}
+
+/* Thrift2 cannot limit a reply in bytes. Where keys take another form, rows may take another size, so a large
+ * page stops at such a fence, and those behind it start small. */
+static gboolean read_up_to_fence(Pager *pager, WorkRange *work, PageLimit limit, Batch *batch,
+                                 PageRead *out_read, GError **error)
+{
+    g_auto(KeyRange) fenced = key_range_copy(&work->range);
+    key_range_intersect(&fenced, &(KeyRange){NULL, work->fence});
+    limit.trusted_rows = MAX(work->last_page_rows * PAGE_GROWTH, PAGE_FIRST_ROWS);
+    if (!pager_read_range(pager, &fenced, limit, batch, out_read, error))
+        return FALSE;
+
+    g_auto(KeyRange) covered = {0};
+    out_read->more = key_range_take_head(&work->range, key_range_stop(&out_read->covered), &covered);
+    work->last_page_rows = (gsize)out_read->load.rows;
+    g_clear_pointer(&work->fence, g_bytes_unref);
+    if (work->last_page_rows >= LEAST_ROWS_TO_FENCE)
+        work->fence = key_after_kin(batch->cells.at->row, batch_last(batch)->row);
+    return TRUE;
 }
 
 static gboolean read_page(Pass *pass, WorkRange *work, const Placement *placement, gboolean *out_more,
@@ -115,9 +136,9 @@ static gboolean read_page(Pass *pass, WorkRange *work, const Placement *placemen
     if (!throttle_begin_read(job->throttle, job->stop, &permit, error))
         return FALSE;
     PageLimit limit = {.rows = permit.rows, .bytes = MIN(permit.bytes, placement->batch_bytes)};
-    if (!pager_read_range(pager, &work->range, limit, item->batch, &read, error))
+    if (!read_up_to_fence(pager, work, limit, item->batch, &read, error))
         return FALSE;
-    item->load = load_of(item->batch->cells);
+    item->load = read.load;
     pass->scan_time += throttle_end_read(job->throttle, &permit, item->load, read.full);
 
     double fraction = page_fraction(pass, work, item->batch, &read);

@@ -21,10 +21,19 @@ void work_range_free(WorkRange *work)
 {
     key_range_clear(&work->range);
     g_bytes_unref(work->last_key);
+    g_bytes_unref(work->fence);
     g_free(work);
 }
 
-static WorkRange *work_range_new(KeyRange range, double share)
+void work_range_shorten(WorkRange *work, KeyRange head, double share)
+{
+    g_clear_pointer(&work->last_key, g_bytes_unref);
+    work->probed = FALSE;
+    work->range = head;
+    work->share = share;
+}
+
+WorkRange *work_range_new(KeyRange range, double share)
 {
     WorkRange *work = g_new(WorkRange, 1);
     *work = (WorkRange){.range = range, .share = share};
@@ -91,8 +100,7 @@ static void cut_at_region_end(RangeQueue *queue, WorkRange *work)
             ? key_fraction(key_range_start(&head), span_of_bytes(work->last_key), span_of_bytes(border))
             : 0.5;
     g_queue_push_tail(&queue->waiting, work_range_new(work->range, work->share * (1 - head_part)));
-    g_bytes_unref(work->last_key);
-    *work = (WorkRange){.range = head, .share = work->share * head_part};
+    work_range_shorten(work, head, work->share * head_part);
 }
 
 static WorkRange *take_eligible(RangeQueue *queue, Placement *out_placement)

@@ -9,8 +9,13 @@ typedef struct {
     double share;     /* of the whole pass */
     GBytes *last_key; /* of its rows, once that has been asked */
     gboolean probed;
+    gsize last_page_rows;
+    GBytes *fence; /* where keys stop looking like the last page's, or NULL */
 } WorkRange;
 
+/* Both take the range that they are given. The caller of the second has taken over the old one. */
+WorkRange *work_range_new(KeyRange range, double share);
+void work_range_shorten(WorkRange *work, KeyRange head, double share);
 void work_range_free(WorkRange *work);
 
 typedef struct RangeQueue RangeQueue;

@@ -109,7 +109,7 @@ static gsize count_that_fit(const Worker *worker, Writes writes, gsize most)
             whole_rows_end = count;
         rows += whole_rows_end == count || writes.actions[count]->kind == ACTION_DELETE;
         size += wire_size(writes.actions[count]);
-        if (count > 0 && (size > limit || count == most || rows > PAGE_MOST_ROWS))
+        if (count > 0 && (size > limit || count == most || rows > BATCH_MOST_ROWS))
             return whole_rows_end > 0 ? whole_rows_end : count;
     }
     return count;
@@ -218,9 +218,12 @@ gboolean worker_write(Worker *worker, Action *actions, gsize count, GError **err
     static const ActionKind order[] = {ACTION_DELETE, ACTION_CHECKED_PUT, ACTION_PUT};
     g_autofree Action **chosen = g_new(Action *, count);
     g_autofree const Cell **cells = g_new(const Cell *, count);
+    guint kinds = 0;
+    for (gsize i = 0; i < count; i++)
+        kinds |= 1u << actions[i].kind;
     for (gsize k = 0; k < G_N_ELEMENTS(order); k++) {
         Writes writes = {chosen, cells, 0};
-        for (gsize i = 0; i < count; i++) {
+        for (gsize i = 0; i < count && (kinds & 1u << order[k]); i++) {
             if (actions[i].kind == order[k] && !actions[i].failed) {
                 chosen[writes.count] = &actions[i];
                 cells[writes.count++] = actions[i].cell;

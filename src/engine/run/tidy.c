@@ -33,9 +33,10 @@ static gboolean survey_side(Tidying *tidying, Pager *pager, GError **error)
         g_auto(PageRead) read = {0};
         ReadPermit permit;
         if (!throttle_begin_read(job->throttle, job->stop, &permit, error) ||
-            !pager_read_range(pager, &range, (PageLimit){permit.rows, permit.bytes}, batch, &read, error))
+            !pager_read_range(pager, &range, (PageLimit){.rows = permit.rows, .bytes = permit.bytes}, batch,
+                              &read, error))
             return FALSE;
-        throttle_end_read(job->throttle, &permit, load_of(batch->cells), FALSE);
+        throttle_end_read(job->throttle, &permit, read.load, FALSE);
         if (pager == &job->held)
             selection_rename(job->selection, batch, NULL);
         cells_fingerprint(batch->cells);

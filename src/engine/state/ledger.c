@@ -5,7 +5,7 @@
 #include <xxhash.h>
 
 enum {
-    /* Two records share a page, and a change to one row rewrites little. */
+    /* Four records share a page, and a change to one row rewrites little. */
     RECORD_BYTES = 2000,
     LEAST_ENTRIES = 128,
     TIDY_RUN_ENTRIES = 16384,
@@ -122,6 +122,17 @@ static void append_entry(GArray *entries, guint64 entry)
         g_array_append_val(entries, entry);
 }
 
+static GArray *list_entries(const PrintMap *map)
+{
+    GArray *entries = g_array_set_size(g_array_new(FALSE, FALSE, sizeof(guint64)), (guint)map->used + 1);
+    guint count = 0;
+    for (gsize i = 0; i < map->capacity; i++) {
+        g_array_index(entries, guint64, count) = GUINT64_TO_LE(map->slots[i]);
+        count += (map->slots[i] & PRINT_SPARE_BITS) != LEDGER_NONE;
+    }
+    return g_array_set_size(entries, count);
+}
+
 static void bind_entries(State *state, const GArray *entries, gsize tidy_count)
 {
     Span bytes = {(const guint8 *)entries->data, entries->len * sizeof(guint64)};
@@ -216,22 +227,65 @@ static void filler_add(Filler *filler, const Cell *place, guint64 entry)
     append_entry(filler->segment.entries, entry);
 }
 
+static gsize count_actions_before(const Action *actions, gsize count, const Cell *place)
+{
+    gsize low = 0;
+    /* The answer is mostly near the start, and the cells far from it are not in the cache. */
+    for (gsize reach = 1; reach < count; low = reach, reach *= 4) {
+        if (cell_compare_places(actions[reach].cell, place) >= 0) {
+            count = reach;
+            break;
+        }
+    }
+    while (low < count) {
+        gsize middle = low + (count - low) / 2;
+        if (cell_compare_places(actions[middle].cell, place) < 0)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
 typedef gsize (*ChangesOf)(const Action *action, LedgerChange *out_changes);
+
+/* A confirmation mostly meets its entries in the order in which they were written ahead, and needs no map. */
+static gboolean change_in_order(GArray *entries, const Action *actions, gsize count, ChangesOf changes_of)
+{
+    guint next = 0;
+    for (gsize i = 0; i < count; i++) {
+        LedgerChange changes[ACTION_MAX_CHANGES];
+        for (gsize c = 0, n = changes_of(&actions[i], changes); c < n; c++, next++) {
+            if (next == entries->len || changes[c].state == LEDGER_NONE ||
+                (GUINT64_FROM_LE(g_array_index(entries, guint64, next)) & ~PRINT_SPARE_BITS) !=
+                    changes[c].print)
+                return FALSE;
+            g_array_index(entries, guint64, next) = GUINT64_TO_LE(changes[c].print | changes[c].state);
+        }
+    }
+    /* A later entry of the same print would win over the one that was changed. */
+    return next == entries->len;
+}
+
+static GArray *change_entries(Segment *segment, const Action *actions, gsize count, ChangesOf changes_of)
+{
+    if (change_in_order(segment->entries, actions, count, changes_of))
+        return g_array_ref(segment->entries);
+    index_entries(segment);
+    for (gsize i = 0; i < count; i++) {
+        LedgerChange changes[ACTION_MAX_CHANGES];
+        for (gsize c = 0, n = changes_of(&actions[i], changes); c < n; c++)
+            print_map_set(&segment->map, changes[c].print, changes[c].state);
+    }
+    return list_entries(&segment->map);
+}
 
 /* Applies the leading actions that lie inside the segment. Returns how many there were. */
 static gsize update_segment(State *state, Segment *segment, const Action *actions, gsize count,
                             ChangesOf changes_of)
 {
-    gsize taken = 0;
-    index_entries(segment);
-    for (; taken < count && cell_compare_places(actions[taken].cell, &segment->stop) < 0; taken++) {
-        LedgerChange changes[ACTION_MAX_CHANGES];
-        for (gsize c = 0, n = changes_of(&actions[taken], changes); c < n; c++)
-            print_map_set(&segment->map, changes[c].print, changes[c].state);
-    }
-    g_autoptr(GArray) updated = g_array_sized_new(FALSE, FALSE, sizeof(guint64), (guint)segment->map.used);
-    for (gsize i = 0; i < segment->map.capacity; i++)
-        append_entry(updated, segment->map.slots[i]);
+    gsize taken = count_actions_before(actions, count, &segment->stop);
+    g_autoptr(GArray) updated = change_entries(segment, actions, taken, changes_of);
 
     /* A flood of new cells gets a segment of its own, or each batch would rewrite all before it. The old
      * entries could belong on any side, so every side gets them until it is tidied. */
@@ -257,25 +311,24 @@ static void apply(State *state, const Plan *plan, ChangesOf changes_of)
 {
     g_auto(Segment) next = segment_new();
     Filler filler = {state, segment_new(), NULL, NULL};
-    gboolean loaded = FALSE, has_next = FALSE;
     for (gsize at = 0; at < plan->len;) {
-        const Cell *place = plan->at[at].cell;
         LedgerChange changes[ACTION_MAX_CHANGES];
-        gsize count = changes_of(&plan->at[at], changes);
-        if (count > 0 && (!loaded || (has_next && cell_compare_places(place, &next.start) >= 0))) {
-            filler_flush(&filler);
-            has_next = load_segment(state, place, &next);
-            loaded = !has_next || cell_compare_places(place, &next.start) < 0;
-            if (!loaded) {
-                at += update_segment(state, &next, plan->at + at, plan->len - at, changes_of);
-                continue;
-            }
+        const Action *actions = plan->at + at;
+        gsize left = plan->len - at;
+        if (changes_of(actions, changes) == 0) {
+            at++;
+            continue;
         }
-        for (gsize c = 0; c < count; c++)
-            filler_add(&filler, place, changes[c].print | changes[c].state);
-        at++;
+        gsize in_gap = load_segment(state, actions->cell, &next)
+                           ? count_actions_before(actions, left, &next.start)
+                           : left;
+        for (gsize i = 0; i < in_gap; i++) {
+            for (gsize c = 0, count = changes_of(&actions[i], changes); c < count; c++)
+                filler_add(&filler, actions[i].cell, changes[c].print | changes[c].state);
+        }
+        filler_flush(&filler);
+        at += in_gap > 0 ? in_gap : update_segment(state, &next, actions, left, changes_of);
     }
-    filler_flush(&filler);
     segment_clear(&filler.segment);
 }
 

@@ -249,8 +249,9 @@ static void connect_file(State *state, StateMode mode)
 
     /* A commit outlives a kill at once and a power cut after the next checkpoint. A new file has nothing to
      * lose, and waits for no disk. */
-    execute(state, is_new ? "PRAGMA synchronous = OFF" : "PRAGMA synchronous = NORMAL");
-    execute(state, "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 8192; BEGIN EXCLUSIVE");
+    execute(state,
+            is_new ? "PRAGMA synchronous = OFF; PRAGMA page_size = 8192" : "PRAGMA synchronous = NORMAL");
+    execute(state, "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 4096; BEGIN EXCLUSIVE");
     if (is_new)
         execute(state, tables);
     execute(state, "COMMIT; PRAGMA synchronous = NORMAL");

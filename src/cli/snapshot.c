@@ -16,7 +16,7 @@ static const char *const counter_names[COUNTERS] = {
 };
 
 enum {
-    LIMIT_SOURCE = BRAKES,
+    LIMIT_SOURCE = BRAKE_TURN, /* which is never shown */
     LIMIT_TARGET,
 };
 

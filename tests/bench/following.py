@@ -72,7 +72,7 @@ def idle(lab):
 
 
 def catch_up(lab, one_row_in, goal):
-    def timed(catch_up_since):
+    def timed(catch_up_since, one_row_in=one_row_in):
         with _synced_pair(lab) as (source, target):
             since = now_ms()
             if one_row_in:
@@ -88,6 +88,9 @@ def catch_up(lab, one_row_in, goal):
     def with_hbferry(source, target, _since):
         return lab.hbferry.run("sync", source, target, "--once")
 
+    # A full copy does not warm the servers' code for reads by key or by time.
+    for warming in (with_copytable, with_hbferry) if one_row_in else ():
+        timed(warming, one_row_in=5)
     stock, ours = lab.in_turn(
         {
             "CopyTable --starttime": lambda: timed(with_copytable),

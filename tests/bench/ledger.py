@@ -15,7 +15,10 @@ def size(lab):
 
 
 def growth(lab):
-    """Each pass rewrites a tenth of the rows. At three versions a column, the table stops growing."""
+    """Each pass rewrites a tenth of the rows. At three versions a column, the table stops growing.
+
+    The ledger keeps a surplus version for as long as either table does, so both compact now and then.
+    """
     lab.hbferry.forget_jobs()
     sizes = {}
     with lab.scratch(lab.source, "small") as source, lab.scratch(lab.roomy) as target:
@@ -24,6 +27,8 @@ def growth(lab):
             rows = {"one_row_in": ONE_ROW_IN, "first_row": number % ONE_ROW_IN}
             lab.driver.ask("update", source, shape=lab.shape("small"), **rows)
             lab.hbferry.run("sync", source, target, "--once", "--clock-skew", "0s")
+            for table in (source, target) if number % ONE_ROW_IN == 0 else ():
+                lab.driver.ask("compact", table)
             sizes[number] = lab.hbferry.state_bytes()
         lab.check(source, target)
         cells = lab.driver.ask("checksum", source)["cells"]

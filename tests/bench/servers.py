@@ -16,7 +16,11 @@ from support.rig import LOOPBACK, finally_rig, port_block, rig
 HOME = Path(os.environ.setdefault("RIG_HOME", f"{tempfile.gettempdir()}/hbferry-bench-{os.getuid()}"))
 
 # Dropped tables and old logs would otherwise stay on the disk for minutes, gigabytes of them.
-NO_ARCHIVE = {"hbase.master.hfilecleaner.ttl": 0, "hbase.master.logcleaner.ttl": 0, "hbase.master.cleaner.interval": 30_000}
+NO_ARCHIVE = {
+    "hbase.master.hfilecleaner.ttl": 0,
+    "hbase.master.logcleaner.ttl": 0,
+    "hbase.master.cleaner.interval": 30_000,
+}
 SMALL_MEMSTORES = {
     "hbase.hregion.memstore.flush.size": 8 << 20,
     "hbase.hregion.memstore.block.multiplier": 2,

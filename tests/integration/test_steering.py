@@ -120,7 +120,7 @@ def test_with_two_jobs_ctl_must_be_told_which(ferry, table, target):
     assert "several jobs" in ferry.run("ctl", "pause", expect=2).stderr
     ferry.run("ctl", table, second, "pause")
     jobs = map(json.loads, ferry.run("status").stdout.splitlines())
-    assert {job["target"]: job["limited_by"] == "paused" for job in jobs} == {first.url: False, second.url: True}
+    assert [job["target"] for job in jobs if job["limited_by"] == "paused"] == [second.url]
 
 
 def test_wrong_orders_are_refused_and_the_job_goes_on(ferry, table, target):

@@ -16,13 +16,14 @@ from support.proxy import ALWAYS, stall
 from support.rig import LOOPBACK
 from support.samples import assert_cells, grid, row_key
 
+NO_SPLITS = "org.apache.hadoop.hbase.regionserver.DisabledRegionSplitPolicy"
 SPLIT = 1500
 CELLS = grid(SPLIT + 300, 1, 10_000)
 FIRST_REGION, SECOND_REGION = CELLS[:SPLIT], CELLS[SPLIT:]
 # The first region gets 15 MB. It can flush three times, and never compacts.
 NEVER_COMPACTS = {
     "MEMSTORE_FLUSHSIZE": 2 << 20,
-    "SPLIT_ENABLED": "false",
+    "SPLIT_POLICY": NO_SPLITS,
     "hbase.hregion.memstore.block.multiplier": 3,
     "hbase.hstore.blockingStoreFiles": 2,
     "hbase.hstore.compaction.min": 100,
@@ -102,7 +103,7 @@ def metrics_alone(info_port, change):
 def test_the_metrics_alone_hold_a_job_back_and_let_it_go(ferry, table, target):
     """Alone, because /jmx is empty for a moment whenever another test opens a region."""
     claimed = {"maxStoreFileCount": 17}
-    copy = target.table().create(attributes={"MEMSTORE_FLUSHSIZE": 4 << 20, "SPLIT_ENABLED": "false"})
+    copy = target.table().create(attributes={"MEMSTORE_FLUSHSIZE": 4 << 20, "SPLIT_POLICY": NO_SPLITS})
     with metrics_alone(target.info_port, lambda bean: bean | claimed) as port:
         run = ferry.start("copy", table, copy, "--info-port", port, "--max-rate", "3MB")
         wait_for_limit(ferry, "store-files")
@@ -140,7 +141,10 @@ def test_a_stalled_region_holds_up_no_other_and_gets_no_more_writes(ferry, table
     run.wait(4)
     assert "region ['', 'row0001500')" in run.stderr and "stays blocked" in run.stderr
     assert_cells(copy, SECOND_REGION)
-    assert len({call.args.tputs[0].row for call in target_proxy.seen("putMultiple") if to_first_region(call)}) <= 4
+    assert (
+        len({call.args.tputs[0].row for call in target_proxy.seen("putMultiple") if to_first_region(call)})
+        <= 4
+    )
 
     rule.cancel()
     assert ferry.copy(table, target_proxy.url(copy)).summary["rows"] == len(FIRST_REGION)

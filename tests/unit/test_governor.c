@@ -11,7 +11,7 @@ static Scenario roomy(void)
                          .regions_at_once = 8,
                          .bytes_a_region = 260.0 * MIB,
                          .limits = limits_default(),
-                         .write_speed = 25.0 * MIB,
+                         .write_speed = 40.0 * MIB,
                          .flush_speed = 200.0 * MIB,
                          .compaction_speed = 80.0 * MIB,
                          .sight = SIGHT_STATUS_PAGE};

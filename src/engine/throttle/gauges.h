@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     double level, trigger, ceiling; /* no ceiling: its limits are unknown */
     double drain;                   /* a second, above the trigger */
-    gint64 updated;
+    gint64 updated, watched;        /* when a fresh figure last corrected it */
 } Bucket;
 
 /* A rate that was learnt from stalls. */
@@ -46,7 +46,10 @@ typedef struct {
     ServerName name;
     Limits limits;
     gboolean has_limits, has_figures, awaits_figures;
-    gint64 first_demand, last_demand, last_bound;
+    gint64 first_demand, last_demand;
+    Brake strain; /* the last reason for which its memstores turned a write away */
+    gint64 strained_at;
+    guint claims;
     Flow flow;
     Bucket memstore;
     GPtrArray *regions; /* borrowed */
@@ -71,7 +74,7 @@ struct RegionGauge {
     FileBound own_files, table_files, server_files;
 
     Pace pace;
-    guint stalled_writes;
+    guint claims, stalled_writes;
     Brake refusing;
     gint64 last_demand, last_admitted, refusing_since, last_refusal;
 };

@@ -9,6 +9,9 @@
 #define USUAL_HEAP_PER_DATA 1.5
 
 #define INTEREST_LASTS (5 * G_TIME_SPAN_SECOND)
+#define STRAINED_WRITES 2
+#define STRAIN_LASTS (10 * G_TIME_SPAN_SECOND)
+#define TURN_LASTS (300 * G_TIME_SPAN_MILLISECOND)
 #define URGENCY_LASTS G_TIME_SPAN_SECOND
 
 struct Governor {
@@ -178,12 +181,46 @@ void governor_set_regions(Governor *governor, const GArray *regions)
     g_hash_table_foreach_remove(governor->servers, resize_or_drop_server, NULL);
 }
 
+static gboolean is_strained(const ServerGauge *server, gint64 now)
+{
+    return server->strain != BRAKE_NONE && now - server->strained_at < STRAIN_LASTS;
+}
+
+/* Each write that is in flight when a region blocks is turned away again and again, so writes are spread. */
+static gboolean has_more_than_its_share(const RegionGauge *region, gint64 now)
+{
+    const GPtrArray *neighbours = region->server->regions;
+    for (guint i = 0; region->claims > 0 && i < neighbours->len; i++) {
+        const RegionGauge *other = neighbours->pdata[i];
+        if (other->claims < region->claims && other->stalled_writes == 0 && other->pace.rate == 0 &&
+            now - other->last_demand < TURN_LASTS)
+            return TRUE;
+    }
+    return FALSE;
+}
+
 static Decision decide(const Governor *governor, RegionGauge *region, double heap, gint64 now)
 {
     if (!governor->enabled)
         return (Decision){BRAKE_NONE, 0};
+    ServerGauge *server = region->server;
     Decision decision = latency_decide(region, now);
-    return decision.brake != BRAKE_NONE ? decision : memstore_decide(region, heap, now);
+    if (decision.brake != BRAKE_NONE)
+        return decision;
+    if (!server->has_figures && heap > 1 && has_more_than_its_share(region, now))
+        return (Decision){BRAKE_TURN, 2 * G_TIME_SPAN_MILLISECOND};
+    decision = memstore_decide(region, heap, now);
+    if (decision.brake != BRAKE_NONE && !server->awaits_figures) {
+        server->strain = decision.brake;
+        server->strained_at = now;
+    }
+    /* A server that can hardly flush fast enough gets few writes at a time, and has a hand free for its
+     * users.
+     */
+    if (decision.brake == BRAKE_NONE && is_strained(server, now) &&
+        server->claims >= STRAINED_WRITES + latency_find_stalls(server, now))
+        return (Decision){server->strain, 2 * G_TIME_SPAN_MILLISECOND};
+    return decision;
 }
 
 Placement governor_place(Governor *governor, Span key, gint64 now)
@@ -222,8 +259,6 @@ static void note_refusal(RegionGauge *region, Brake brake, gint64 now)
         region->refusing_since = now;
     region->refusing = brake;
     region->last_refusal = now;
-    if (brake != BRAKE_WRITE_LATENCY)
-        region->server->last_bound = now;
 }
 
 static void charge(RegionGauge *region, double heap, gint64 now)
@@ -259,6 +294,8 @@ Decision governor_admit(Governor *governor, Span key, Load estimate, gint64 now,
     region->last_admitted = heap > 0 ? now : region->last_admitted;
     region->flow.admitted += heap;
     server->flow.admitted += heap;
+    server->claims++;
+    region->claims++;
     charge(region, heap, now);
     return decision;
 }
@@ -268,6 +305,8 @@ void governor_settle(Claim *claim, Load written, gint64 now)
     RegionGauge *region = g_steal_pointer(&claim->region);
     ServerGauge *server = region->server;
     double heap = heap_of(written);
+    server->claims--;
+    region->claims--;
     flow_settle(&region->flow, claim->heap, heap, now);
     flow_settle(&server->flow, claim->heap, heap, now);
     charge(region, heap - claim->heap, now);
@@ -296,7 +335,7 @@ GBytes *governor_find_blocked(const Governor *governor, gint64 patience, gint64 
         const RegionGauge *region = governor->regions->pdata[i];
         /* A write that is stuck has a deadline of its own. */
         if (region->refusing != BRAKE_NONE && region->refusing != BRAKE_WRITE_LATENCY &&
-            region->last_refusal - region->refusing_since > patience &&
+            region->refusing != BRAKE_TURN && region->last_refusal - region->refusing_since > patience &&
             now - region->last_refusal < URGENCY_LASTS) {
             *out_brake = region->refusing;
             return span_to_bytes(key_range_start(&region->range));
@@ -313,9 +352,7 @@ GArray *governor_list_interests(const Governor *governor, gint64 now)
     for (g_hash_table_iter_init(&servers, governor->servers);
          g_hash_table_iter_next(&servers, NULL, &value);) {
         const ServerGauge *server = value;
-        Interest interest = {server->name, server->last_bound != 0 &&
-                                               now - server->last_bound < URGENCY_LASTS &&
-                                               !server->awaits_figures};
+        Interest interest = {server->name, is_strained(server, now)};
         if (server->last_demand != 0 && now - server->last_demand < INTEREST_LASTS &&
             server->name.host[0] != '\0')
             g_array_append_val(interests, interest);

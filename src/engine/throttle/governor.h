@@ -14,6 +14,7 @@ typedef enum {
     BRAKE_SERVER_MEMSTORE,
     BRAKE_STORE_FILES,
     BRAKE_WRITE_LATENCY,
+    BRAKE_TURN, /* another region's write goes first, which does not slow the job */
     BRAKES,
 } Brake;
 
@@ -32,7 +33,7 @@ typedef struct {
     GList link; /* among its server's writes in flight */
     gint64 writing_since;
     double writing_heap;
-    guint overtaken; /* by later writes to the same server */
+    guint overtaken; /* by writes to the same server that began when it was already late */
     gboolean batched, stalled;
 } Claim;
 

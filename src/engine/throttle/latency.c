@@ -8,13 +8,14 @@
 /* A pause of the whole server holds up all writes alike, and is no reason to slow down unless it is long. */
 #define OVERTAKEN_STALL (250 * G_TIME_SPAN_MILLISECOND)
 #define LONE_STALL (3 * G_TIME_SPAN_SECOND)
-#define OVERTAKERS 3
+#define OVERTAKERS 2
 
 /* A call costs about as much as this many bytes. */
 #define CALL_HEAP (256.0 * KIB)
 
 #define LEAST_RATE (256.0 * KIB)
 #define RATE_WINDOW (5 * G_TIME_SPAN_SECOND)
+#define SERVER_REST (4 * G_TIME_SPAN_SECOND)
 #define DOUBLING_SECONDS 60.0
 #define BATCHES_A_SECOND 4
 
@@ -30,12 +31,13 @@ static double pace_rate(const Pace *pace, gint64 now)
 }
 
 /* Writes that stall together are one event. */
-static void pace_cut(Pace *pace, double actual, double factor, gint64 now)
+static gboolean pace_cut(Pace *pace, double actual, double factor, gint64 now)
 {
     if (pace->rate > 0 && now - pace->since < RATE_WINDOW)
-        return;
+        return FALSE;
     pace->rate = MAX((pace->rate > 0 ? MIN(pace_rate(pace, now), actual) : actual) * factor, LEAST_RATE);
     pace->since = now;
+    return TRUE;
 }
 
 static void stall(Claim *claim, gint64 now)
@@ -48,17 +50,23 @@ static void stall(Claim *claim, gint64 now)
     region->stalled_writes++;
     pace_cut(&region->pace, recent_rate(&region->flow, server->first_demand, now),
              server->has_figures ? 0.7 : 0.25, now);
-    /* A server's regions share its flushes and compactions. Without figures, one's trouble is the only
-     * warning. */
-    if (!server->has_figures)
-        pace_cut(&server->pace, recent_rate(&server->flow, server->first_demand, now), 0.25, now);
+    /* A server's regions share its compactions. Without figures, one's stall is the only warning that the
+     * others are near their limits too, so the server gets a moment to catch up. */
+    if (!server->has_figures &&
+        pace_cut(&server->pace, recent_rate(&server->flow, server->first_demand, now), 0.25, now))
+        server->pace.pacer.paid_until = now + SERVER_REST;
+}
+
+static double expected_time(const Claim *claim)
+{
+    return claim->region->server->write_cost * (claim->writing_heap + CALL_HEAP);
 }
 
 static gboolean is_overdue(const Claim *claim, gint64 now)
 {
-    double expected = claim->region->server->write_cost * (claim->writing_heap + CALL_HEAP);
+    double expected = expected_time(claim);
     double waited = (double)(now - claim->writing_since);
-    if (claim->overtaken >= OVERTAKERS && waited > MAX(OVERTAKEN_STALL, 4 * expected))
+    if (claim->overtaken >= OVERTAKERS && waited > MAX(OVERTAKEN_STALL, 3 * expected))
         return TRUE;
     return waited > MAX(LONE_STALL, 10 * expected);
 }
@@ -115,15 +123,14 @@ void governor_end_write(Claim *claim, gint64 now)
 {
     RegionGauge *region = claim->region;
     ServerGauge *server = region->server;
-    for (const GList *earlier = claim->link.prev; earlier != NULL; earlier = earlier->prev)
-        ((Claim *)earlier->data)->overtaken++;
+    for (const GList *link = claim->link.prev; link != NULL; link = link->prev) {
+        Claim *earlier = link->data;
+        earlier->overtaken +=
+            (double)(claim->writing_since - earlier->writing_since) > expected_time(earlier);
+    }
     g_queue_unlink(&server->writing, &claim->link);
 
     gint64 took = now - claim->writing_since;
-    if (g_getenv("HBFERRY_TRACE"))
-        g_printerr("W %.3f r%u %.1fMB %dms ov%u %s\n", (double)(now - server->first_demand) / 1e6, region->id,
-                   claim->writing_heap / MIB, (int)(took / 1000), claim->overtaken,
-                   claim->stalled ? "STALL" : "");
     /* Stalls count for little, so that a link that is always slow becomes the norm, and a blocked region does
      * not. */
     double cost = (double)took / (claim->writing_heap + CALL_HEAP);

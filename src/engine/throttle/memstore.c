@@ -15,6 +15,8 @@
 #define UNSEEN_ALLOWANCE (4.0 * MIB)
 #define FIGURES_PATIENCE (2 * G_TIME_SPAN_SECOND)
 
+#define WATCHED_FOR (2 * G_TIME_SPAN_SECOND)
+#define TRICKLE 8
 #define FRESH (10 * G_TIME_SPAN_SECOND)
 #define FORGOTTEN (2 * G_TIME_SPAN_MINUTE)
 #define LEAST_BATCH (64 * KIB)
@@ -22,7 +24,7 @@
 #define LONG_COMPACTION_QUEUE 16
 
 /* How often compactions rewrite each byte, about. */
-#define REWRITES 6
+#define REWRITES 8
 
 double heap_of(Load load)
 {
@@ -61,11 +63,17 @@ static double sent_since(const Flow *flow, gint64 time)
     return flow->admitted - flow_settled_at(flow, time);
 }
 
+/* While fresh figures come, a flush is believed when it is seen. The trickle gets past their rounding. */
+static double bucket_drain(const Bucket *bucket, gint64 now)
+{
+    return now - bucket->watched < WATCHED_FOR ? bucket->drain / TRICKLE : bucket->drain;
+}
+
 static void bucket_advance(Bucket *bucket, gint64 now)
 {
-    if (bucket->level > bucket->trigger && bucket->ceiling > 0)
-        bucket->level = MAX(bucket->trigger, bucket->level - bucket->drain * (double)(now - bucket->updated) /
-                                                                 G_TIME_SPAN_SECOND);
+    double drained = bucket_drain(bucket, now) * (double)(now - bucket->updated) / G_TIME_SPAN_SECOND;
+    if (bucket->level > bucket->trigger)
+        bucket->level = MAX(bucket->trigger, bucket->level - drained);
     bucket->updated = now;
 }
 
@@ -85,7 +93,9 @@ static gint64 bucket_delay(Bucket *bucket, double heap, gint64 now)
     bucket_advance(bucket, now);
     /* A write that is larger than the room goes alone. */
     double excess = bucket->level + MIN(heap, bucket->ceiling - bucket->trigger) - bucket->ceiling;
-    return bucket->ceiling > 0 && excess >= 1 ? (gint64)(excess / bucket->drain * G_TIME_SPAN_SECOND) + 1 : 0;
+    return bucket->ceiling > 0 && excess >= 1
+               ? (gint64)(excess / bucket_drain(bucket, now) * G_TIME_SPAN_SECOND) + 1
+               : 0;
 }
 
 /* A figure is a range, and moves the estimate only as far as it must. */
@@ -95,6 +105,8 @@ static void bucket_correct(Bucket *bucket, double least, double most, gint64 tak
     /* Any flush since then may have emptied it. */
     if (now - taken > G_TIME_SPAN_SECOND)
         least = MIN(least, bucket->trigger);
+    else
+        bucket->watched = now;
     bucket->level = MIN(MAX(bucket->level, least), most);
 }
 
@@ -184,7 +196,7 @@ gsize memstore_batch_bytes(const RegionGauge *region)
 }
 
 /* A store may flush while it has no more than the blocking number of files. After that its memstore only
- * fills. */
+ * fills. It is let past its flush size, because a flush that is put off makes the server compact. */
 static FileBound bound_files(const RegionGauge *region, double files, double memstore, double growth,
                              gint64 taken)
 {

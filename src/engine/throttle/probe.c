@@ -161,7 +161,7 @@ static gboolean read_source(Probe *probe, Watch *watch, Source source, Figures *
     case SOURCE_LIMITS:
         return read_limits(probe, watch);
     case SOURCE_STATUS_PAGE:
-        body = fetch(probe, watch, "/rs-status");
+        body = fetch(probe, watch, "/rs-status?filter=operation");
         return body != NULL && parse_status_page(span_of_bytes(body), address->table, figures);
     case SOURCE_SERVER_BEAN:
         body = fetch(probe, watch, BEANS "Server");

@@ -131,6 +131,8 @@ gint64 throttle_admit(Throttle *throttle, Span key, Load estimate, Ticket *ticke
     if (delay > 0)
         return delay;
     Decision decision = governor_admit(throttle->governor, key, estimate, now, &ticket->claim);
+    if (decision.brake == BRAKE_TURN)
+        return decision.delay;
     if (decision.brake != BRAKE_NONE)
         return hold_region(throttle, key, decision, now);
     ticket->admitted = TRUE;

@@ -30,6 +30,7 @@ public final class Driver {
       case "recreate" -> Tables.recreate(request);
       case "drop" -> Tables.drop(request);
       case "settle" -> Tables.settle(request);
+      case "compact" -> Tables.compact(request);
       case "load" -> Loader.load(request);
       case "update" -> Loader.update(request);
       case "start-application" -> application = new Application(request);

@@ -55,6 +55,22 @@ final class Tables {
     }
   }
 
+  /** Returns when each region is down to one store file. */
+  static void compact(Request request) throws Exception {
+    TableName table = request.tableName();
+    try (Admin admin = request.connection().getAdmin()) {
+      for (RegionInfo region : admin.getRegions(table)) {
+        admin.flushRegion(region.getRegionName());
+      }
+      admin.majorCompact(table);
+      for (ServerName server : admin.getRegionServers()) {
+        while (admin.getRegionMetrics(server, table).stream().anyMatch(m -> m.getStoreFileCount() > 1)) {
+          Thread.sleep(50);
+        }
+      }
+    }
+  }
+
   /** Empties the memstores, waits for compactions, starts a new log and removes dead files. */
   static void settle(Request request) throws Exception {
     try (Admin admin = request.connection().getAdmin()) {

@@ -10,6 +10,9 @@ PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-
 LIBRARIES = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lm
 COMPILE_FLAGS = -std=c11 -D_GNU_SOURCE -DG_LOG_DOMAIN='"hbferry"' -Isrc -isystem gen-c $(PACKAGE_CFLAGS) $(CPPFLAGS)
 
+# `make V=1` shows whole commands.
+SHOW = $(if $(V),,@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,echo "  $@" && ))
+
 SOURCES := $(sort $(shell find src -name '*.c'))
 LIBRARY_SOURCES := $(filter-out src/cli/main.c,$(SOURCES)) $(wildcard gen-c/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
@@ -28,17 +31,17 @@ unit-programs: $(UNIT_NAMES:%=build/tests/%) $(UNIT_NAMES:%=build/sanitize/tests
 define BUILD_RULES
 $(1)/obj/%.o: %.c
 	@mkdir -p $$(@D)
-	$$(CC) $$(COMPILE_FLAGS) $$(CFLAGS) $(2) $$(if $$(filter gen-c/%,$$<),-w -O1,$$(WARNINGS)) -MMD -MP -c $$< -o $$@
+	$$(SHOW)$$(CC) $$(COMPILE_FLAGS) $$(CFLAGS) $(2) $$(if $$(filter gen-c/%,$$<),-w -O1,$$(WARNINGS)) -MMD -MP -c $$< -o $$@
 
 $(1)/libhbferry.a: $$(LIBRARY_SOURCES:%.c=$(1)/obj/%.o)
-	rm -f $$@ && $$(AR) rcs $$@ $$^
+	$$(SHOW)rm -f $$@ && $$(AR) rcs $$@ $$^
 
 $(1)/hbferry: $(1)/obj/src/cli/main.o $(1)/libhbferry.a
-	$$(CC) $$(CFLAGS) $(2) $$(LDFLAGS) $$^ $$(LIBRARIES) -o $$@.new && mv $$@.new $$@
+	$$(SHOW)$$(CC) $$(CFLAGS) $(2) $$(LDFLAGS) $$^ $$(LIBRARIES) -o $$@.new && mv $$@.new $$@
 
 $(1)/tests/%: $(1)/obj/tests/unit/$$$$(subst -,_,$$$$*).o $$(UNIT_SUPPORT:%.c=$(1)/obj/%.o) $(1)/libhbferry.a
 	@mkdir -p $$(@D)
-	$$(CC) $$(CFLAGS) $(2) $$(LDFLAGS) $$^ $$(LIBRARIES) -o $$@
+	$$(SHOW)$$(CC) $$(CFLAGS) $(2) $$(LDFLAGS) $$^ $$(LIBRARIES) -o $$@
 
 -include $$(patsubst %.c,$(1)/obj/%.d,$$(SOURCES) $$(UNIT_SOURCES) $$(UNIT_SUPPORT))
 endef
@@ -59,7 +62,7 @@ format:
 
 lint-c:
 	clang-format --dry-run -Werror $(C_FILES)
-	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(COMPILE_FLAGS)
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(COMPILE_FLAGS) -fno-caret-diagnostics
 
 clean:
 	rm -rf build

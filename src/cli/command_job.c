@@ -52,7 +52,7 @@ static void judge(const Job *job, gboolean opened, const GError *error, Outcome 
     judge_finished(job, outcome);
     if (error == NULL)
         return;
-    if (signal != 0 && error_is(error, FERRY_ERROR_STOPPED)) {
+    if (signal != 0 && (!opened || error_is(error, FERRY_ERROR_STOPPED))) {
         /* Being stopped is how a sync that follows is meant to end, once it has caught up. */
         if (settings->kind != JOB_SYNC || settings->follow.once || job->gauges.caught_up == 0)
             outcome->exit_status = EXIT_SIGNAL + signal;

@@ -21,7 +21,10 @@ static const char *stopped_phase(State *state)
     g_autofree char *open_pass = state_get_text(state, KEY_OPEN_PASS);
     if (stage > CUTOVER_NONE && stage <= CUTOVER_DONE)
         return stages[stage];
-    return *open_pass == '\0' && state_get_int(state, KEY_COPIED) ? "copied" : "unfinished";
+    return (*open_pass == '\0' || g_str_equal(open_pass, PURPOSE_BACKGROUND)) &&
+                   state_get_int(state, KEY_COPIED)
+               ? "copied"
+               : "unfinished";
 }
 
 static void add_stored_text(json_t *snapshot, const char *name, State *state, const char *key)

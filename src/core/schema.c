@@ -16,19 +16,28 @@ static void family_free(gpointer data)
 
 Schema *schema_new(void)
 {
-    Schema *schema = g_new0(Schema, 1);
+    Schema *schema = g_atomic_rc_box_new0(Schema);
     schema->families = g_ptr_array_new_with_free_func(family_free);
     schema->attributes = text_map_new();
     return schema;
 }
 
-void schema_free(Schema *schema)
+static void schema_clear(gpointer data)
 {
-    if (schema == NULL)
-        return;
+    Schema *schema = data;
     g_ptr_array_unref(schema->families);
     g_hash_table_unref(schema->attributes);
-    g_free(schema);
+}
+
+Schema *schema_ref(Schema *schema)
+{
+    return g_atomic_rc_box_acquire(schema);
+}
+
+void schema_unref(Schema *schema)
+{
+    if (schema != NULL)
+        g_atomic_rc_box_release_full(schema, schema_clear);
 }
 
 Family *schema_add_family(Schema *schema, Span name)

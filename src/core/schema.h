@@ -29,7 +29,8 @@ typedef struct {
 } Region;
 
 Schema *schema_new(void);
-void schema_free(Schema *schema);
+Schema *schema_ref(Schema *schema);
+void schema_unref(Schema *schema);
 Family *schema_add_family(Schema *schema, Span name);
 Family *schema_find_family(const Schema *schema, Span name);
 
@@ -49,4 +50,4 @@ static inline gboolean retention_expired(const Retention *retention, gint64 time
 GArray *regions_new(void);
 void regions_sort(GArray *regions);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Schema, schema_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Schema, schema_unref)

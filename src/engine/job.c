@@ -29,8 +29,9 @@ void job_free(Job *job)
     g_clear_pointer(&job->target, table_close);
     g_clear_pointer(&job->source_regions, g_array_unref);
     g_clear_pointer(&job->target_columns, g_array_unref);
-    schema_free(job->source_schema);
-    schema_free(job->target_schema);
+    schema_unref(job->source_schema);
+    schema_unref(job->target_schema);
+    schema_unref(job->definition);
     g_free(job->state_path);
     g_free(job->report_path);
     g_clear_error(&job->failure);

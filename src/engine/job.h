@@ -43,6 +43,7 @@ typedef struct {
 
     Table *source, *target;
     Schema *source_schema, *target_schema;
+    Schema *definition; /* the families that the job writes, as a new target would get them */
     GArray *source_regions;
     gboolean target_absent; /* in a dry run, which does not create it */
     GArray *target_columns;

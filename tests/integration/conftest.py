@@ -8,6 +8,7 @@ import pytest
 
 from support.clusters import running_pair, shared_pair
 from support.ferry import Ferry
+from support.pairs import Pair
 from support.proxy import Proxy
 
 
@@ -47,6 +48,11 @@ def target():
 def ferry(tmp_path, target):
     with Ferry(tmp_path, target.info_port) as runner:
         yield runner
+
+
+@pytest.fixture
+def pair(ferry, source, target):
+    return Pair.create(ferry, source, target)
 
 
 @pytest.fixture

@@ -10,8 +10,6 @@ from support.ferry import wait_until
 from support.pairs import OLD, READS, application_writing, deleting, numbered_rows
 from support.proxy import ALWAYS, WRITES, drop, stall
 
-pytest_plugins = ["support.pair_fixture"]
-
 NO_GO = (1, 4)
 
 

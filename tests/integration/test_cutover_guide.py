@@ -7,8 +7,6 @@ from support.cells import in_scan_order
 from support.ferry import BINARY, Run
 from support.pairs import numbered_rows
 
-pytest_plugins = ["support.pair_fixture"]
-
 HOOKS = ("stop-writers", "switch-clients", "start-writers")
 EXPECTED_EXIT = re.compile(r"#\s*exits (\d+)\s*$")
 

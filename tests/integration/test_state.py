@@ -11,8 +11,6 @@ from support.cells import cell, now_ms
 from support.ferry import wait_until
 from support.pairs import Pair, deleting, numbered_rows, reasons
 
-pytest_plugins = ["support.pair_fixture"]
-
 REDONE_SECONDS = 4
 
 

@@ -7,8 +7,6 @@ import pytest
 from support.cells import cell
 from support.pairs import OLD, deleting, numbered_rows
 
-pytest_plugins = ["support.pair_fixture"]
-
 PAGE = 4096
 COLUMNS = [f"f:{number}" for number in range(10)]
 

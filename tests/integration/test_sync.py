@@ -7,6 +7,7 @@ import pytest
 
 from support.cells import Kind, cell, marker, now_ms
 from support.ferry import wait_until
+from support.idl import ttypes
 from support.pairs import (
     OLD,
     Pair,
@@ -16,8 +17,6 @@ from support.pairs import (
     numbered_rows,
     reasons,
 )
-
-pytest_plugins = ["support.pair_fixture"]
 
 POLICIES = ["keep", "keep-column", "newer", "overwrite"]
 MARKERS = [kind for kind in Kind if kind != Kind.PUT]
@@ -244,3 +243,16 @@ def test_rows_from_refuses_a_file_that_is_no_report(pair):
     with pair.unchanged():
         for name in ("broken.jsonl", "absent.jsonl"):
             assert name in pair.run("sync", "--rows-from", name, expect=2).stderr
+
+
+def test_a_family_that_is_added_meanwhile_stops_the_job_before_it_can_overwrite(pair):
+    pair.source.put(numbered_rows(3))
+    run = pair.ferry.start("sync", pair.source, pair.target, "--on-conflict", "keep-column")
+    wait_until(pair.target.scan, "the first pass")
+    for table in (pair.target, pair.source):
+        table.call("addColumnFamily", table.thrift_name, ttypes.TColumnFamilyDescriptor(b"late"))
+    own = cell("row", "late:q", 1, "own")
+    pair.target.put([own])
+    pair.source.put([cell("row", "late:q", None, "the source's")])
+    assert "gained the family 'late'" in run.wait(4).stderr
+    assert own in pair.target.scan()

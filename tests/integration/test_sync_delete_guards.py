@@ -9,8 +9,6 @@ from support.ferry import wait_until
 from support.pairs import OLD, deleting, numbered_rows
 from support.proxy import ALWAYS
 
-pytest_plugins = ["support.pair_fixture"]
-
 WAYS_TO_DELETE = {
     "catch-up": (),
     "sweep": ("--sweep",),

@@ -7,8 +7,6 @@ import pytest
 from support.cells import Kind, cell, in_scan_order, marker, now_ms
 from support.pairs import OLD, Pair, deleting, numbered_rows, reasons
 
-pytest_plugins = ["support.pair_fixture"]
-
 both_keep_policies = pytest.mark.parametrize("policy", ["keep", "keep-column"])
 
 

@@ -13,8 +13,6 @@ from support.pairs import (
     reasons,
 )
 
-pytest_plugins = ["support.pair_fixture"]
-
 REPORT = ("--report", "differences.jsonl")
 
 

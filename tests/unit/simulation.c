@@ -84,11 +84,12 @@ static void start_compaction(Simulation *sim, SimServer *server, SimRegion *regi
     double sum = 0;
     guint first = region->file_count;
     gboolean full = region->file_count >= sim->scenario->limits.blocking_files;
-    for (; first > 0 && region->file_count - first < 10; sum += region->files[--first]) {
+    while (first > 0 && region->file_count - first < 10) {
         guint taken = region->file_count - first;
         if (region->files[first - 1] > MAX(1.2 * sum, 2 * sim->scenario->limits.flush_size) &&
             !(full && taken < 3))
             break;
+        sum += region->files[--first];
     }
     if (region->file_count - first < 3)
         return;

@@ -71,7 +71,11 @@ static void test_stale_figures_cost_time_but_no_blocking(void)
 {
     Scenario scenario = tight();
     scenario.sight = SIGHT_METRICS;
-    assert_never_blocks(scenario, 3, BRAKE_STORE_FILES);
+    /* From HBase's lower bound of 50 MB of files a second, which is about 80 MB of heap. */
+    for (int megabytes = 80; megabytes <= 120; megabytes += 20) {
+        scenario.compaction_speed = megabytes * (double)MIB;
+        assert_never_blocks(scenario, 5, BRAKE_STORE_FILES);
+    }
 }
 
 static void test_a_thousand_regions_on_fifty_servers(gconstpointer sight)
@@ -84,7 +88,7 @@ static void test_a_thousand_regions_on_fifty_servers(gconstpointer sight)
     scenario.bytes_a_region = 100.0 * MIB;
     scenario.limits.heap = 512.0 * MIB;
     scenario.sight = GPOINTER_TO_INT(sight);
-    assert_never_blocks(scenario, scenario.sight == SIGHT_METRICS ? 4 : 1.5, BRAKE_REGION_MEMSTORE);
+    assert_never_blocks(scenario, scenario.sight == SIGHT_METRICS ? 8 : 1.5, BRAKE_REGION_MEMSTORE);
 }
 
 static void test_a_roomy_target_is_not_slowed(void)

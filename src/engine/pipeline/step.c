@@ -130,6 +130,22 @@ static gboolean plan_row(Worker *worker, Slice *slice, const MergeRow *row, Span
     return spend_deletes(worker, result.deletes, error);
 }
 
+/* Nothing is known of such a family's limits, and the target's cells in it may not even have been read. */
+static gboolean check_families_are_known(const Worker *worker, Cells source, GError **error)
+{
+    while (source.len > 0) {
+        Span family = cells_take_family(&source, source.at->family).at->family;
+        if (schema_find_family(worker->job->definition, family) == NULL) {
+            g_autofree char *name = span_escape(family);
+            return fail(error, FERRY_ERROR_FAILED,
+                        "the source has gained the family '%s'; make sure that the target has it, and run "
+                        "the same command again",
+                        name);
+        }
+    }
+    return TRUE;
+}
+
 static gboolean plan_slice(Worker *worker, Slice *slice, GArray *deferrals, GError **error)
 {
     MergeRow left = slice->cells;
@@ -229,7 +245,8 @@ static gboolean record(Worker *worker, const Slice *slice, const GArray *deferra
 gboolean worker_merge_slice(Worker *worker, Slice *slice, GError **error)
 {
     g_autoptr(GArray) deferrals = g_array_new(FALSE, FALSE, sizeof(Deferral));
-    gboolean written = worker_look_up(worker, &slice->cells, error) &&
+    gboolean written = check_families_are_known(worker, slice->cells.source, error) &&
+                       worker_look_up(worker, &slice->cells, error) &&
                        plan_slice(worker, slice, deferrals, error) && write_plan(worker, slice, error);
     throttle_settle(worker->job->throttle, &worker->ticket);
     return written && record(worker, slice, deferrals, error);

@@ -162,6 +162,9 @@ gboolean full_pass_end(Job *job, GError **error)
     if (job->has_ledger && state_get_int(state, KEY_COPIED) &&
         ledger_count_entries(state) > cells + cells / 4 + LEDGER_SLACK_ENTRIES)
         ledger_mark_all_untidy(state);
+    if (cells == 0 && job->gauges.counts[COUNT_CELLS] == 0 && selection_narrows_rows(job->selection))
+        g_warning("the selection matches no cell of the source%s",
+                  job->selection->until < G_MAXINT64 ? "; a plain number in --until is in milliseconds" : "");
     checkpoint_clear_ranges(state);
     state_set_text(state, KEY_OPEN_PASS, "");
     state_set_int(state, KEY_COPIED, TRUE);

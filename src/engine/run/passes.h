@@ -2,12 +2,7 @@
 #pragma once
 
 #include "engine/pipeline/pass.h"
-
-/* Why a full pass runs. An unfinished one is resumed only for the same purpose. */
-#define PURPOSE_COPY "copy"
-#define PURPOSE_SWEEP "sweep"
-#define PURPOSE_BACKGROUND "background sweep"
-#define PURPOSE_CUTOVER "cutover" /* never resumed: it must see the tables as they are now */
+#include "engine/state/keys.h"
 
 /* For a full pass in slices: begin, pass_run() until it is finished, end. */
 Pass *full_pass_begin(Job *job, const char *purpose, GError **error);

@@ -173,7 +173,7 @@ static gboolean check_filter(Job *job, GError **error)
                 failure->message);
 }
 
-static gboolean start_throttle(Job *job, guint families_written, GArray *known_regions, GError **error)
+static gboolean start_throttle(Job *job, GArray *known_regions, GError **error)
 {
     g_autoptr(GArray) regions = NULL;
     if (known_regions != NULL)
@@ -183,7 +183,7 @@ static gboolean start_throttle(Job *job, guint families_written, GArray *known_r
     if (regions == NULL)
         return FALSE;
     job->throttle = throttle_new(&job->settings->throttle, job_keeps_state(job) ? job->target : NULL,
-                                 job->target_schema, families_written, regions);
+                                 job->target_schema, job->definition->families->len, regions);
     return TRUE;
 }
 
@@ -198,7 +198,7 @@ gboolean job_open(Job *job, GError **error)
         return FALSE;
 
     g_auto(Identity) identity = {identify(&source), identify(&target)};
-    g_autoptr(Schema) definition = define_target(job, error);
+    const Schema *definition = job->definition = define_target(job, error);
     if (definition == NULL || !check_target_definition(job, definition, error) ||
         !open_state(job, &identity, error) || !report_check_path(settings->report, job->state_path, error))
         return FALSE;
@@ -206,12 +206,11 @@ gboolean job_open(Job *job, GError **error)
     if (!check_filter(job, error) || !bind_state(job, &identity, error))
         return FALSE;
 
-    guint families_written = definition->families->len;
     if (job->target_absent && settings->dry_run) {
         g_message("%s does not exist; a real run creates it", settings->target->text);
-        job->target_schema = g_steal_pointer(&definition);
+        job->target_schema = schema_ref(job->definition);
     } else if (job->target_absent && (!create_target(job, definition, error) || !bind_table_id(job, error))) {
         return FALSE;
     }
-    return start_throttle(job, families_written, target.regions, error);
+    return start_throttle(job, target.regions, error);
 }

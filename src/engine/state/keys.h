@@ -23,6 +23,12 @@
 #define KEY_LAST_SWEEP "last sweep"
 #define KEY_DELIVERED "delivered" /* the ledger knows of a cell on the target */
 
+/* Why a full pass runs. An unfinished one is resumed only for the same purpose. */
+#define PURPOSE_COPY "copy"
+#define PURPOSE_SWEEP "sweep"
+#define PURPOSE_BACKGROUND "background sweep"
+#define PURPOSE_CUTOVER "cutover" /* never resumed: it must see the tables as they are now */
+
 #define KEY_MARK "mark" /* ms: every source write stamped before it has been merged */
 #define KEY_NEWEST_SEEN "newest seen"
 

@@ -218,7 +218,7 @@ static void filler_add(Filler *filler, const Cell *place, guint64 entry)
     gsize count = filler->segment.entries->len;
     gsize record_bytes =
         (count + 1) * sizeof entry + 2 * (place->row.len + place->family.len + place->qualifier.len);
-    if (count >= LEAST_ENTRIES && record_bytes >= RECORD_BYTES - 32 &&
+    if (filler->first != NULL && count >= LEAST_ENTRIES && record_bytes >= RECORD_BYTES - 32 &&
         cell_compare_places(filler->last, place) != 0)
         filler_flush(filler);
     if (filler->first == NULL)

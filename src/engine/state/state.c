@@ -47,7 +47,7 @@ void state_fail_damaged(State *state, const char *what)
 {
     state->damaged = TRUE;
     if (state->error == NULL)
-        ferry_set_error(&state->error, FERRY_ERROR_FAILED,
+        ferry_set_error(&state->error, FERRY_ERROR_REFUSED,
                         "the job state %s is damaged or is not one (%s); restore it, or start a new job with "
                         "--forget, which no longer knows what the target has deleted",
                         state->path, what);

@@ -38,8 +38,7 @@ typedef struct {
 /* How much can be admitted in all before a region has too many store files to flush. */
 typedef struct {
     double total;
-    double growth; /* a second, for the compactions that a stale figure cannot have seen */
-    gint64 taken;  /* 0 for no figure */
+    gint64 taken; /* 0 for no figure */
 } FileBound;
 
 typedef struct {
@@ -72,6 +71,7 @@ struct RegionGauge {
     gboolean is_listed; /* by a source of figures */
     double least, most; /* in its memstore: unlike the bucket's level, these assume no flush */
     FileBound own_files, table_files, server_files;
+    Pace compactions; /* what they can be trusted to keep up with between stale figures */
 
     Pace pace;
     guint claims, stalled_writes;

@@ -24,7 +24,7 @@
 #define LONG_COMPACTION_QUEUE 16
 
 /* How often compactions rewrite each byte, about. */
-#define REWRITES 8
+#define REWRITES 4
 
 double heap_of(Load load)
 {
@@ -136,9 +136,7 @@ void memstore_size_buckets(ServerGauge *server)
 
 static double bound_total(const FileBound *bound, gint64 most_age, gint64 now)
 {
-    if (bound->taken == 0 || now - bound->taken >= most_age)
-        return INFINITY;
-    return bound->total + bound->growth * (double)(now - bound->taken) / G_TIME_SPAN_SECOND;
+    return bound->taken != 0 && now - bound->taken < most_age ? bound->total : INFINITY;
 }
 
 /* Each is a safe bound, so the looser one holds: the server's worst store may be another table's. */
@@ -149,14 +147,16 @@ static double stale_total(const RegionGauge *region, gint64 now)
     return isinf(by_table) || isinf(by_server) ? MIN(by_table, by_server) : MAX(by_table, by_server);
 }
 
-static double room_by_files(const RegionGauge *region, gint64 now)
+static gboolean has_room_for_files(const RegionGauge *region, double heap, gint64 now)
 {
     double total = bound_total(&region->own_files, FRESH, now);
+    if (isinf(total) && region->compactions.rate > 0 && pacer_delay(&region->compactions.pacer, now) == 0)
+        return TRUE;
     if (isinf(total))
         total = stale_total(region, now);
     if (isinf(total))
         total = bound_total(&region->own_files, FORGOTTEN, now);
-    return total - region->flow.admitted;
+    return total - region->flow.admitted >= MIN(heap, region->memstore.ceiling - region->memstore.trigger);
 }
 
 Decision memstore_decide(RegionGauge *region, double heap, gint64 now)
@@ -165,7 +165,7 @@ Decision memstore_decide(RegionGauge *region, double heap, gint64 now)
     if (server->awaits_figures && region->flow.admitted >= UNSEEN_ALLOWANCE &&
         now - server->first_demand < FIGURES_PATIENCE)
         return (Decision){BRAKE_REGION_MEMSTORE, 5 * G_TIME_SPAN_MILLISECOND};
-    if (room_by_files(region, now) < MIN(heap, region->memstore.ceiling - region->memstore.trigger))
+    if (!has_room_for_files(region, heap, now))
         return (Decision){BRAKE_STORE_FILES, 20 * G_TIME_SPAN_MILLISECOND};
     gint64 delay = bucket_delay(&region->memstore, heap, now);
     if (delay > 0)
@@ -182,6 +182,9 @@ void memstore_add(RegionGauge *region, double heap, gint64 now)
         buckets[i]->level = MAX(buckets[i]->level + heap, 0);
     }
     region->most = MAX(region->most + heap, 0);
+    Pacer *pacer = &region->compactions.pacer;
+    pacer_charge(pacer, heap, region->compactions.rate, now);
+    pacer->paid_until = MIN(pacer->paid_until, now + FRESH);
 }
 
 gsize memstore_batch_bytes(const RegionGauge *region)
@@ -197,8 +200,7 @@ gsize memstore_batch_bytes(const RegionGauge *region)
 
 /* A store may flush while it has no more than the blocking number of files. After that its memstore only
  * fills. It is let past its flush size, because a flush that is put off makes the server compact. */
-static FileBound bound_files(const RegionGauge *region, double files, double memstore, double growth,
-                             gint64 taken)
+static FileBound bound_files(const RegionGauge *region, double files, double memstore, gint64 taken)
 {
     const ServerGauge *server = region->server;
     if (!server->has_limits || server->limits.blocking_files == 0)
@@ -207,10 +209,7 @@ static FileBound bound_files(const RegionGauge *region, double files, double mem
     double flushes =
         server->limits.blocking_files + 1 - files - (server->compaction_queue >= LONG_COMPACTION_QUEUE);
     double room = MAX(flushes, 0) * server->limits.flush_size + region->memstore.ceiling - memstore;
-    growth = flushes > 0 ? growth : 0;
-    /* Compactions had nothing of ours to do before the first write. */
-    room -= growth * (double)MAX(server->first_demand - taken, 0) / G_TIME_SPAN_SECOND;
-    return (FileBound){flow_settled_at(&region->flow, taken) + room, growth, taken};
+    return (FileBound){flow_settled_at(&region->flow, taken) + room, taken};
 }
 
 /* More blocking, whoever caused it, means that flushes take longer than was thought. */
@@ -223,22 +222,24 @@ static void adjust_caution(ServerGauge *server, double blocked)
     server->last_blocked = blocked;
 }
 
-/* Stale figures for no region in particular. The regions being written share what compactions can take. */
+/* Stale figures for no region in particular. Going by them alone would be safe but very slow, so while no
+ * store is at its limit, the regions being written also share what compactions can take. */
 static void observe_worst_files(ServerGauge *server, const Figures *figures, gint64 now)
 {
     guint active = 0;
     for (guint i = 0; i < server->regions->len; i++)
         active += now - ((const RegionGauge *)server->regions->pdata[i])->last_demand < FRESH;
-    double growth =
+    double rate =
         server->limits.compaction_speed / REWRITES * server->heap_per_data / MAX(active, 1) / server->caution;
     for (guint i = 0; i < server->regions->len; i++) {
         RegionGauge *region = server->regions->pdata[i];
         double memstore = region->memstore.trigger;
-        if (figures->most_files >= 0)
-            region->server_files = bound_files(region, figures->most_files, memstore, growth, figures->taken);
+        if (figures->most_files >= 0) {
+            region->server_files = bound_files(region, figures->most_files, memstore, figures->taken);
+            region->compactions.rate = figures->most_files <= server->limits.blocking_files ? rate : 0;
+        }
         if (figures->table_most_files >= 0)
-            region->table_files =
-                bound_files(region, figures->table_most_files, memstore, growth, figures->taken);
+            region->table_files = bound_files(region, figures->table_most_files, memstore, figures->taken);
     }
 }
 
@@ -285,7 +286,7 @@ void memstore_observe_region(RegionGauge *region, const RegionFigure *figure, do
     region->most = region->is_listed ? MIN(MAX(region->most, region->least), most + sent) : most + sent;
     region->is_listed = TRUE;
     bucket_correct(&region->memstore, region->least, region->most, taken, now);
-    region->own_files = bound_files(region, files, most, 0, taken);
+    region->own_files = bound_files(region, files, most, taken);
 }
 
 void memstore_sum_regions(ServerGauge *server, const Figures *figures, gint64 now)

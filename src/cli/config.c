@@ -42,6 +42,9 @@ static gboolean check_group(const Config *config, const char *group, GError **er
             return fail_unknown("key", *key,
                                 g_str_equal(*key, "config") ? NULL : option_suggest(*key, FOR_ALL),
                                 "the keys are the long options, without their dashes", error);
+        if (g_str_equal(*key, "forget") || g_str_equal(*key, "restart"))
+            return fail(error, FERRY_ERROR_USAGE,
+                        "'%s' would apply to every run and undo resuming; give it as a flag", *key);
         if (g_strv_contains((const char *const *)key + 1, *key))
             return fail(error, FERRY_ERROR_USAGE, "[%s] gives '%s' twice; keep one", group, *key);
     }
@@ -64,8 +67,10 @@ static gboolean read_file(Config *config, GError **error)
         return fail(error, FERRY_ERROR_USAGE, "it is not UTF-8 text; save it as that");
     data[len] = '\0';
     if (!g_key_file_load_from_data(config->file, skip_byte_order_mark(data), (gsize)-1, G_KEY_FILE_NONE,
-                                   error))
+                                   error)) {
+        g_prefix_error(error, "lines are [SECTION], KEY=VALUE or # COMMENT. ");
         return FALSE;
+    }
 
     g_auto(GStrv) groups = g_key_file_get_groups(config->file, NULL);
     for (char **group = groups; *group != NULL; group++) {
@@ -110,15 +115,30 @@ static gboolean check_plain(const Option *option, const char *value, GError **er
            fail(error, FERRY_ERROR_USAGE, "put the comment on a line of its own");
 }
 
+/* These two are one choice, so a flag for either goes over both. */
+static gboolean is_given(GHashTable *given, const char *name)
+{
+    if (g_str_equal(name, "mirror") || g_str_equal(name, "on-conflict"))
+        return g_hash_table_contains(given, "mirror") || g_hash_table_contains(given, "on-conflict");
+    return g_hash_table_contains(given, name);
+}
+
 gboolean config_apply(const Config *config, CommandSet command, const char *target, GHashTable *given,
                       Options *options, GError **error)
 {
     g_autofree char *cluster = cluster_group(target != NULL && strstr(target, "://") == NULL ? target : "");
+    g_autofree char *dry_run = get_value(config, DEFAULTS, "dry-run");
+    if (command == FOR_CUTOVER && dry_run != NULL &&
+        option_set(option_find("dry-run"), dry_run, options, NULL) && options->job.dry_run)
+        return fail(
+            error, FERRY_ERROR_USAGE,
+            "configuration %s asks for a dry run, and a cutover has none; remove dry-run there to cut over",
+            config->path);
     FOR_EACH_OPTION (option) {
         const char *group =
             g_key_file_has_key(config->file, cluster, option->name, NULL) ? cluster : DEFAULTS;
         g_autofree char *value = get_value(config, group, option->name);
-        if (value == NULL || !(option->commands & command) || g_hash_table_contains(given, option->name))
+        if (value == NULL || !(option->commands & command) || is_given(given, option->name))
             continue;
         if (!check_plain(option, value, error) || !option_set(option, value, options, error)) {
             g_prefix_error(error, "configuration %s: [%s] %s: ", config->path, group, option->name);

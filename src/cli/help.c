@@ -60,7 +60,8 @@ void print_command_help(const Command *command)
 void print_reference(const Command *commands)
 {
     printf("# Options\n\n<!-- `make docs` writes this file from src/cli/option_table.c. -->\n\n"
-           "Each option is also a key under `[defaults]` in the [configuration file](../conf/hbferry.conf).\n"
+           "Each option but `--config`, `--forget` and `--restart` is also a key under `[defaults]` in the "
+           "[configuration file](../conf/hbferry.conf).\n"
            "Sizes count in powers of 1024. Durations take `ms`, `s`, `m`, `h`, `d`, `w` or `y`.\n");
     for (const OptionGroup *group = option_groups; group->name != NULL; group++) {
         printf("\n## %s\n\n| Option | Commands | Meaning |\n|---|---|---|\n", group->title);

@@ -2,16 +2,27 @@
 
 #include "cli/output.h"
 
+#include <fcntl.h>
 #include <gio/gunixinputstream.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
+
+#define READER_END_MS 25
 
 /* A group of its own lets an overrun end the whole command, but would cut it off from a terminal's prompts.
  */
 static void enter_own_group(G_GNUC_UNUSED gpointer unused)
 {
     setpgid(0, 0);
+}
+
+/* Ctrl-C also ends a `tee` behind us, and a hook would die at its first word into that pipe. */
+static int open_hook_output(void)
+{
+    GPollFD reader_gone = {.fd = STDERR_FILENO, .events = G_IO_ERR | G_IO_HUP};
+    return g_poll(&reader_gone, 1, READER_END_MS) > 0 ? open("/dev/null", O_WRONLY | O_CLOEXEC)
+                                                      : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
 }
 
 static gboolean run_shell(const Job *job, const char *option, const char *command, GCancellable *stop,
@@ -23,7 +34,8 @@ static gboolean run_shell(const Job *job, const char *option, const char *comman
     g_subprocess_launcher_setenv(launcher, "HBFERRY_SOURCE", job->settings->source->text, TRUE);
     g_subprocess_launcher_setenv(launcher, "HBFERRY_TARGET", job->settings->target->text, TRUE);
     /* Standard output is for the result alone. */
-    g_subprocess_launcher_take_stdout_fd(launcher, dup(STDERR_FILENO));
+    g_subprocess_launcher_take_stdout_fd(launcher, open_hook_output());
+    g_subprocess_launcher_take_stderr_fd(launcher, open_hook_output());
     if (own_group)
         g_subprocess_launcher_set_child_setup(launcher, enter_own_group, NULL, NULL);
 

@@ -53,7 +53,8 @@ static gboolean fail_unknown_option(const Command *command, const GError *cause,
     if (known != NULL && !(known->commands & command->self))
         return fail(error, FERRY_ERROR_USAGE, "'%s' takes no --%s; see 'hbferry %s --help'", command->name,
                     name, command->name);
-    if (nearest != NULL)
+    /* The nearest to --no-mirror is its opposite. */
+    if (nearest != NULL && (!g_str_has_prefix(name, "no-") || g_str_has_prefix(nearest, "no-")))
         return fail(error, FERRY_ERROR_USAGE, "unknown option '%s'; did you mean --%s?", name, nearest);
     return fail(error, FERRY_ERROR_USAGE, "unknown option '%s'; see 'hbferry %s --help'", name,
                 command->name);

@@ -40,7 +40,7 @@ static const Option merge_options[] = {
      .help = "Stop before the first delete of a pass that would delete more cells "
              "(default: a tenth of the job's, from 1000 to 1000000)"},
     {"allow-empty-source", NULL, OPTION_FLAG, AT(job.allow_empty_source), FOR_WRITERS,
-     .help = "Carry deletes even when the source has no rows left"},
+     .help = "Carry deletes, and cut over, even when the source has no rows"},
     {"accept-loss", "LIST", OPTION_COMMA_LIST, AT(accept_loss), FOR_WRITERS,
      .help = "Do not report cells that the target cannot keep: versions, ttl"},
     {"family-option", "[F:]KEY=VALUE", OPTION_REPEATED, AT(job.family_options), FOR_WRITERS,

@@ -22,6 +22,10 @@ static gboolean settle_time(const char *name, char *text, gint64 *time, char **a
         return TRUE;
     if (!g_str_equal(text, "0") && parse_duration(text, &unused, NULL))
         *age = text;
+    /* Applications may choose small timestamps, so these cannot be refused. */
+    if (g_regex_match_simple("^((19|20)\\d\\d(\\d{4})?|[12]\\d{9})$", text, 0, 0))
+        g_warning("--%s %s counts milliseconds, and so lies in January 1970; write a date as 2024-06-01",
+                  name, text);
     return parse_time(text, now_ms(), time, error) || name_option(name, error);
 }
 
@@ -124,7 +128,7 @@ static gboolean renames_a_column(const Selection *selection)
 static gboolean check_combinations(const JobSettings *job, GError **error)
 {
     const Selection *selection = job->selection;
-    gboolean overwrites = job->policy == POLICY_OVERWRITE || job->policy == POLICY_MIRROR;
+    gboolean overwrites = policy_overwrites(job->policy);
     const struct {
         gboolean applies;
         const char *why;

@@ -165,8 +165,31 @@ static gboolean check_family(const Schema *source, GBytes *name, GError **error)
                 known->str);
 }
 
+/* HBase lets every row pass a test of a column that the scan does not read. */
+static gboolean check_filter_columns(const Selection *selection, GError **error)
+{
+    g_autoptr(GRegex) test = g_regex_new("SingleColumnValue\\w*Filter\\s*\\(\\s*'([^']*)'\\s*,\\s*'([^']*)'",
+                                         G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    for (g_regex_match(test, selection->filter, 0, &match); g_match_info_matches(match);
+         g_match_info_next(match, NULL)) {
+        g_auto(GStrv) names = g_match_info_fetch_all(match);
+        if (!has_column(selection, &(Cell){.family = span_of_text(names[1]),
+                                           .qualifier = span_of_text(names[2]),
+                                           .type = CELL_PUT}))
+            return fail(error, FERRY_ERROR_REFUSED,
+                        "the filter tests %s:%s, which --columns leaves out, so every row would pass; add "
+                        "that column, "
+                        "and use SingleColumnValueExcludeFilter if it is not to be copied",
+                        names[1], names[2]);
+    }
+    return TRUE;
+}
+
 gboolean selection_check(const Selection *selection, const Schema *source, GError **error)
 {
+    if (selection->filter != NULL && !check_filter_columns(selection, error))
+        return FALSE;
     for (guint i = 0; i < selection->columns->len; i++) {
         if (!check_family(source, g_array_index(selection->columns, Column, i).family, error))
             return FALSE;

@@ -70,6 +70,8 @@ void job_free(Job *job);
 /* Reaches both tables, opens the state, refuses what is unsafe, and only then creates a missing target. */
 gboolean job_open(Job *job, GError **error);
 
+gboolean job_check_target_is_the_same(Job *job, GError **error);
+
 /* Where a job of these settings keeps its state by default. */
 char *job_default_state_folder(void);
 

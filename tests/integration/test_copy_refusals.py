@@ -90,3 +90,10 @@ def test_an_unreachable_gateway_is_named(refusal, target):
 
 def test_a_report_that_cannot_be_written_is_noticed_first(refusal, table, target):
     assert "no/such/folder" in refusal(table, target.table(), "--report", "no/such/folder/report.jsonl")
+
+
+def test_a_filter_on_a_column_that_is_not_selected_would_pass_every_row(ferry, source, target):
+    table, copy = source.table().create({"f": {}, "g": {}}), target.table()
+    selection = ("--columns", "g", "--filter", "SingleColumnValueFilter('f', 'a', =, 'binary:x')")
+    assert "every row would pass" in ferry.copy(table, copy, *selection, expect=2).stderr
+    assert not copy.exists()

@@ -176,8 +176,39 @@ def test_a_failed_switch_is_tried_again_and_never_undone(pair, hooks):
     assert "--switch-cmd" in hooks.start(switch="exit 7").wait(4).stderr
     assert hooks.called == ["freeze", "switch"]
 
-    assert hooks.start().wait(0).summary["verdict"] == "switch"
-    assert hooks.called == ["switch"]
+    # The operator has let the writers go on meanwhile.
+    with application_writing(pair.source):
+        assert "not quiet" in hooks.start("--max-freeze", "3s").wait(4).stderr
+    assert hooks.called == ["freeze"]
+
+    hooks.start()
+    hooks.assert_switched()
+    assert pair.target.scan() == pair.source.scan()
+
+
+def test_the_writers_start_again_when_nobody_reads_the_messages_any_more(pair):
+    pair.source.put(numbered_rows(3))
+    reading, writing = os.pipe()
+    commands = ("--freeze-cmd", "touch frozen", "--unfreeze-cmd", "echo starting; touch unfrozen")
+    run = pair.start("cutover", *commands, "--quiet-for", "1m", stderr=writing)
+    os.close(writing)
+    wait_until((pair.ferry.home / "frozen").exists, "the freeze")
+    os.close(reading)
+    run.signal(signal.SIGINT).wait(130)
+    assert (pair.ferry.home / "unfrozen").exists()
+
+
+def test_nothing_is_switched_to_a_selection_without_cells(pair, hooks):
+    pair.source.put(numbered_rows(3))
+    assert "no selected cell" in hooks.start("--prefix", "mistyped").wait(2).stderr
+    assert hooks.called == []
+
+
+def test_a_dry_run_in_the_configuration_stops_a_cutover(pair, hooks):
+    pair.source.put(numbered_rows(3))
+    pair.ferry.configure("dry-run=true\n")
+    assert "dry run" in hooks.start().wait(2).stderr
+    assert (hooks.called, pair.target.scan()) == ([], [])
 
 
 def test_a_failing_unfreeze_hook_is_named(pair, hooks):
@@ -259,6 +290,6 @@ def test_a_mirror_past_its_cutover_spares_the_applications_new_rows(pair, hooks)
     own = cell("written after the switch", "f:a", now_ms(), "x")
     pair.target.put([own])
 
-    pair.sweep("--mirror", expect=3)
+    assert "switched over" in pair.sweep("--mirror", expect=2).stderr
 
     assert pair.target.scan() == [*cells, own]

@@ -256,3 +256,15 @@ def test_a_family_that_is_added_meanwhile_stops_the_job_before_it_can_overwrite(
     pair.source.put([cell("row", "late:q", None, "the source's")])
     assert "gained the family 'late'" in run.wait(4).stderr
     assert own in pair.target.scan()
+
+
+def test_a_follower_does_not_take_a_new_target_for_the_old_one(ferry, source, target):
+    table, copy = source.table().create().put(numbered_rows(3)), target.table()
+    run = ferry.start("sync", table, copy)
+    wait_until(lambda: ferry.run("status", expect=None).summary.get("phase") == "following", "following")
+    copy.drop()
+    copy.create()
+    ferry.run("ctl", "sweep", expect=None)
+    assert "has been dropped" in run.wait(4).stderr
+    ferry.run("sync", table, copy, "--once")
+    assert copy.scan() == table.scan()

@@ -56,6 +56,11 @@ static inline gboolean policy_has_ledger(Policy policy)
     return policy == POLICY_KEEP || policy == POLICY_KEEP_COLUMN;
 }
 
+static inline gboolean policy_overwrites(Policy policy)
+{
+    return policy == POLICY_OVERWRITE || policy == POLICY_MIRROR;
+}
+
 static inline gboolean merge_uses_facts(const MergeRules *rules)
 {
     return rules->policy == POLICY_KEEP || (rules->policy == POLICY_NEWER && rules->selection->raw);

@@ -19,6 +19,7 @@ typedef struct {
     Follower follower;
     gint64 sweep_time, deadline;
     gboolean swept_frozen; /* a sweep after the freeze found nothing to do */
+    gboolean clients_may_have_moved;
     gint64 last_change;
     GCancellable *thawed;
     _Atomic gboolean overran;
@@ -50,7 +51,7 @@ static gboolean count_conflicts(Cutover *cutover, GError **error)
     State *state = cutover->job->state;
     state_begin(state);
     /* After the switch, the applications are free to change what was delivered. */
-    cutover->verdict->conflicts = findings_count_conflicts(state, !cutover->verdict->switched);
+    cutover->verdict->conflicts = findings_count_conflicts(state, !cutover->clients_may_have_moved);
     return state_commit(state, error);
 }
 
@@ -66,11 +67,18 @@ static gboolean sweep(Cutover *cutover, const char *phase, GError **error)
 static gboolean close_in(Cutover *cutover, GError **error)
 {
     Job *job = cutover->job;
-    gint64 copied;
+    gint64 copied, cells;
     job->gauges.phase = "copying";
     if (!job_load(job, KEY_COPIED, &copied, error) || (!copied && !full_pass_run(job, PURPOSE_COPY, error)) ||
         !sweep(cutover, "sweeping", error))
         return FALSE;
+    if (!job_load(job, KEY_CELLS, &cells, error))
+        return FALSE;
+    if (cells == 0 && job->gauges.counts[COUNT_CELLS] == 0 && !job->settings->allow_empty_source)
+        return fail(
+            error, FERRY_ERROR_REFUSED,
+            "the source has no selected cell, so the applications would move to a table without their data; "
+            "check the table and the selection, or add --allow-empty-source");
     job->gauges.phase = "catching up";
     for (int passes = 0;
          passes == 0 || (passes < MOST_PASSES_TO_CLOSE_IN && cutover->follower.duration > SHORT_PASS);
@@ -86,10 +94,10 @@ static gboolean sweep_fits(const Cutover *cutover, gint64 time_left)
     return cutover->sweep_time + cutover->sweep_time / 4 + 2 * cutover->follower.duration < time_left;
 }
 
-/* These policies would take the applications' new writes for differences, and undo them. */
+/* Overwriting would take the applications' new writes for differences, and undo them. */
 static gboolean may_sweep_after_switch(const Job *job)
 {
-    return job->settings->policy != POLICY_MIRROR && job->settings->policy != POLICY_OVERWRITE;
+    return !policy_overwrites(job->settings->policy);
 }
 
 static gboolean fail_sweep_does_not_fit(const Cutover *cutover, GError **error)
@@ -221,8 +229,8 @@ static gboolean run_up_to_switch(Cutover *cutover, gboolean frozen, GError **err
         !sweep_fits(cutover, settings->max_freeze - settings->quiet_for))
         ready = fail_sweep_does_not_fit(cutover, error);
     if (ready && cutover->verdict->conflicts == 0) {
-        ready = job_store(job, KEY_CUTOVER, CUTOVER_FROZEN, error);
-        frozen |= ready;
+        ready = cutover->clients_may_have_moved || job_store(job, KEY_CUTOVER, CUTOVER_FROZEN, error);
+        frozen |= ready && !cutover->clients_may_have_moved;
         job->has_written |= ready;
         ready = ready && freeze_and_drain(cutover, error);
     }
@@ -238,6 +246,7 @@ static gboolean switch_over(Cutover *cutover, GError **error)
 {
     Job *job = cutover->job;
     job->gauges.phase = "switching";
+    cutover->clients_may_have_moved = TRUE;
     job->has_written = TRUE;
     if (cutover->run_hook(job, HOOK_SWITCH, job->stop, error))
         return job_store(job, KEY_CUTOVER, cutover->swept_frozen ? CUTOVER_DONE : CUTOVER_SWITCHED, error);
@@ -255,21 +264,26 @@ gboolean run_cutover(Job *job, HookRunner run_hook, Verdict *out_verdict, GError
         return FALSE;
     if (stage == CUTOVER_FROZEN)
         g_warning("an earlier cutover ended while the source was frozen; its writers may still be stopped");
+    if (stage == CUTOVER_SWITCHING)
+        g_warning(
+            "an earlier cutover ended while switching. This one freezes and drains again, but since some "
+            "clients may have moved, it never unfreezes");
     if (stage == CUTOVER_DONE)
         g_message("this job has been cut over already; looking for late writes to the source");
 
-    /* Clients may have moved, so an interrupted switch goes on and is not judged again. */
-    out_verdict->switched = stage != CUTOVER_NONE && stage != CUTOVER_FROZEN;
+    cutover.clients_may_have_moved = stage >= CUTOVER_SWITCHING;
+    out_verdict->switched = stage >= CUTOVER_SWITCHED;
     if (!out_verdict->switched && !run_up_to_switch(&cutover, stage == CUTOVER_FROZEN, error))
         return FALSE;
     if (!out_verdict->switched)
         return TRUE;
-    if (stage != CUTOVER_SWITCHED && stage != CUTOVER_DONE && !switch_over(&cutover, error))
+    if (stage < CUTOVER_SWITCHED && !switch_over(&cutover, error))
         return FALSE;
     if (cutover.swept_frozen)
         return TRUE;
-    if (may_sweep_after_switch(job) &&
-        (!sweep(&cutover, "sweeping after the switch", error) || !count_conflicts(&cutover, error)))
+    if (!sweep(&cutover, "sweeping after the switch", error) || !count_conflicts(&cutover, error))
         return FALSE;
+    if (stage == CUTOVER_DONE && count_changes(job) > 0)
+        g_warning("the source has been written since the cutover; find the writers that have not moved");
     return job_store(job, KEY_CUTOVER, CUTOVER_DONE, error);
 }

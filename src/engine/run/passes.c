@@ -152,6 +152,7 @@ Pass *full_pass_begin(Job *job, const char *purpose, GError **error)
 gboolean full_pass_end(Job *job, GError **error)
 {
     State *state = job->state;
+    const KeyRange *rows = &job->selection->rows;
     job->gauges.share = -1;
     if (!send_deletes(job, QUEUE_FULL_PASS_DELETES, error))
         return FALSE;
@@ -162,9 +163,9 @@ gboolean full_pass_end(Job *job, GError **error)
     if (job->has_ledger && state_get_int(state, KEY_COPIED) &&
         ledger_count_entries(state) > cells + cells / 4 + LEDGER_SLACK_ENTRIES)
         ledger_mark_all_untidy(state);
-    if (cells == 0 && job->gauges.counts[COUNT_CELLS] == 0 && selection_narrows_rows(job->selection))
-        g_warning("the selection matches no cell of the source%s",
-                  job->selection->until < G_MAXINT64 ? "; a plain number in --until is in milliseconds" : "");
+    if (cells == 0 && job->gauges.counts[COUNT_CELLS] == 0 &&
+        (selection_narrows_rows(job->selection) || key_range_start(rows).len + key_range_stop(rows).len > 0))
+        g_warning("the selection matches no cell of the source");
     checkpoint_clear_ranges(state);
     state_set_text(state, KEY_OPEN_PASS, "");
     state_set_int(state, KEY_COPIED, TRUE);

@@ -9,6 +9,7 @@
 #define LONGEST_BUSY_REST (400 * G_TIME_SPAN_MILLISECOND)
 #define LONGEST_IDLE_REST (10 * G_TIME_SPAN_SECOND)
 #define BACKGROUND_SLICE (300 * G_TIME_SPAN_MILLISECOND)
+#define TARGET_CHECK_INTERVAL (30 * G_TIME_SPAN_SECOND)
 #define REPORT_INTERVAL (5 * G_TIME_SPAN_SECOND)
 
 /* An idle job rests so many times as long as its scans took. */
@@ -18,7 +19,7 @@ typedef struct {
     Job *job;
     Follower follower;
     Pass *sweep;
-    gint64 last_change, next_report, reported_activity;
+    gint64 last_change, next_target_check, next_report, reported_activity;
 } Following;
 
 static void following_clear(Following *following)
@@ -98,10 +99,20 @@ static gboolean rest(Following *following, GError **error)
     return TRUE;
 }
 
+static gboolean check_target(Following *following, GError **error)
+{
+    gint64 now = g_get_monotonic_time();
+    if (now < following->next_target_check && !following->job->gauges.sweep_wanted)
+        return TRUE;
+    following->next_target_check = now + TARGET_CHECK_INTERVAL;
+    return job_check_target_is_the_same(following->job, error);
+}
+
 static gboolean follow(Following *following, GError **error)
 {
     following->job->gauges.phase = "following";
-    while (sweep_a_little(following, error) && refresh_report(following, error) && rest(following, error) &&
+    while (check_target(following, error) && sweep_a_little(following, error) &&
+           refresh_report(following, error) && rest(following, error) &&
            follower_catch_up(&following->follower, error))
         continue;
     return FALSE;

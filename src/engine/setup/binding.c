@@ -136,18 +136,28 @@ gboolean open_state(Job *job, const Identity *identity, GError **error)
     return mismatch == NULL || fail(error, FERRY_ERROR_REFUSED, "%s", mismatch->message);
 }
 
-static const char *table_id(const Job *job)
+static const char *table_id(const Schema *schema)
 {
-    const char *id = job->target_schema != NULL
-                         ? g_hash_table_lookup(job->target_schema->attributes, TABLE_ID_ATTRIBUTE)
-                         : NULL;
+    const char *id = schema != NULL ? g_hash_table_lookup(schema->attributes, TABLE_ID_ATTRIBUTE) : NULL;
     return id != NULL ? id : "";
+}
+
+gboolean job_check_target_is_the_same(Job *job, GError **error)
+{
+    g_autoptr(Schema) now = NULL;
+    /* A target that is down or disabled is for the next write to wait for. */
+    g_auto(Attempt) attempt = {.table = job->target, .connection = table_borrow(job->target, NULL)};
+    if (attempt.connection == NULL ||
+        !job->target->endpoint.backend->describe(attempt.connection, &now, NULL))
+        return TRUE;
+    return (now != NULL && g_str_equal(table_id(now), table_id(job->target_schema))) ||
+           fail(error, FERRY_ERROR_FAILED, "the target has been dropped; the same command starts a new job");
 }
 
 gboolean bind_table_id(Job *job, GError **error)
 {
     state_begin(job->state);
-    state_set_text(job->state, KEY_TABLE_ID, table_id(job));
+    state_set_text(job->state, KEY_TABLE_ID, table_id(job->target_schema));
     return state_commit(job->state, error);
 }
 
@@ -160,7 +170,7 @@ static void write_bindings(Job *job, const Identity *identity)
     state_set_text(state, KEY_SELECTION, selection);
     state_set_text(state, KEY_SOURCE_ADDRESS, job->settings->source->text);
     state_set_text(state, KEY_TARGET_ADDRESS, job->settings->target->text);
-    state_set_text(state, KEY_TABLE_ID, table_id(job));
+    state_set_text(state, KEY_TABLE_ID, table_id(job->target_schema));
     state_set_int(state, KEY_SINCE, job->selection->since);
     state_set_int(state, KEY_UNTIL, job->selection->until);
 
@@ -198,11 +208,18 @@ gboolean bind_state(Job *job, const Identity *identity, GError **error)
     state_begin(state);
     g_autofree char *known_id = state_get_text(state, KEY_TABLE_ID);
     gboolean is_old = state_get_int(state, KEY_UNTIL) != 0;
-    gboolean replaced = job->target_absent || (*known_id != '\0' && !g_str_equal(known_id, table_id(job)));
+    gboolean replaced =
+        job->target_absent || (*known_id != '\0' && !g_str_equal(known_id, table_id(job->target_schema)));
     gboolean is_new = job->settings->forget || replaced;
     gboolean delivered = !is_new && state_get_int(state, KEY_DELIVERED) && job->has_ledger;
+    gboolean switched = !is_new && state_get_int(state, KEY_CUTOVER) >= CUTOVER_SWITCHING;
     if (!state_commit(state, error) || (delivered && !check_not_emptied(job, error)))
         return FALSE;
+    if (switched && policy_overwrites(job->settings->policy))
+        return fail(
+            error, FERRY_ERROR_REFUSED,
+            "this job has been switched over, and overwriting would undo what the applications have done on "
+            "the target since. Finish any switch by hand; --forget starts a new job");
 
     if (is_old && replaced && !job->settings->forget)
         g_message("the target is not the table that this job knew, so a new job starts");

@@ -87,7 +87,8 @@ static gboolean survey(Job *job, Side *source, Side *target, GError **error)
     }
 
     const Side *missing = source->schema == NULL ? source : target;
-    if (missing->schema == NULL && (missing == source || job->settings->kind == JOB_VERIFY))
+    if (missing->schema == NULL &&
+        (missing == source || job->settings->kind == JOB_VERIFY || job->settings->follow.rows_from != NULL))
         return fail(error, FERRY_ERROR_REFUSED,
                     "the %s table %s does not exist; check its name and namespace", missing->role,
                     missing->address->text);

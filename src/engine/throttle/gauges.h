@@ -31,7 +31,7 @@ typedef struct {
 /* A rate that was learnt from stalls. */
 typedef struct {
     double rate; /* 0 for none */
-    gint64 since;
+    gint64 since, doubling;
     Pacer pacer;
 } Pace;
 
@@ -60,6 +60,7 @@ typedef struct {
     GQueue writing;    /* Claim */
     double write_cost; /* microseconds for a byte, of late */
     Pace pace;
+    GBytes *last_stalled; /* the start of the region whose stall set that pace */
 } ServerGauge;
 
 struct RegionGauge {

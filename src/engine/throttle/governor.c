@@ -26,6 +26,7 @@ struct Governor {
 static void server_clear(gpointer server)
 {
     g_ptr_array_unref(((ServerGauge *)server)->regions);
+    g_bytes_unref(((ServerGauge *)server)->last_stalled);
 }
 
 static void server_unref(gpointer server)
@@ -202,13 +203,13 @@ static gboolean has_more_than_its_share(const RegionGauge *region, gint64 now)
 static Decision decide(const Governor *governor, RegionGauge *region, double heap, gint64 now)
 {
     if (!governor->enabled)
-        return (Decision){BRAKE_NONE, 0};
+        return (Decision){.brake = BRAKE_NONE, .delay = 0};
     ServerGauge *server = region->server;
     Decision decision = latency_decide(region, now);
     if (decision.brake != BRAKE_NONE)
         return decision;
     if (!server->has_figures && heap > 1 && has_more_than_its_share(region, now))
-        return (Decision){BRAKE_TURN, 2 * G_TIME_SPAN_MILLISECOND};
+        return (Decision){.brake = BRAKE_TURN, .delay = 2 * G_TIME_SPAN_MILLISECOND};
     decision = memstore_decide(region, heap, now);
     if (decision.brake != BRAKE_NONE && !server->awaits_figures) {
         server->strain = decision.brake;
@@ -219,7 +220,7 @@ static Decision decide(const Governor *governor, RegionGauge *region, double hea
      */
     if (decision.brake == BRAKE_NONE && is_strained(server, now) &&
         server->claims >= STRAINED_WRITES + latency_find_stalls(server, now))
-        return (Decision){server->strain, 2 * G_TIME_SPAN_MILLISECOND};
+        return (Decision){.brake = server->strain, .delay = 2 * G_TIME_SPAN_MILLISECOND};
     return decision;
 }
 
@@ -277,7 +278,7 @@ Decision governor_admit(Governor *governor, Span key, Load estimate, gint64 now,
         server->last_demand = region->last_demand = now;
     }
     Decision decision = heap > 0 || region->stalled_writes > 0 ? decide(governor, region, heap, now)
-                                                               : (Decision){BRAKE_NONE, 0};
+                                                               : (Decision){.brake = BRAKE_NONE, .delay = 0};
     if (decision.brake != BRAKE_NONE) {
         note_refusal(region, decision.brake, now);
         return decision;

@@ -40,6 +40,7 @@ typedef struct {
 typedef struct {
     Brake brake; /* BRAKE_NONE: the claim is filled in */
     gint64 delay;
+    GBytes *culprit; /* borrowed: the start of the region that is the cause, if it is another */
 } Decision;
 
 typedef struct Governor Governor;

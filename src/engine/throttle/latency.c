@@ -13,29 +13,38 @@
 /* A call costs about as much as this many bytes. */
 #define CALL_HEAP (256.0 * KIB)
 
-#define LEAST_RATE (256.0 * KIB)
+#define LEAST_RATE (1.0 * MIB)
+#define UNTRIED_RATE (16.0 * MIB)
 #define RATE_WINDOW (5 * G_TIME_SPAN_SECOND)
 #define SERVER_REST (4 * G_TIME_SPAN_SECOND)
-#define DOUBLING_SECONDS 60.0
+#define SIGHTED_DOUBLING (5 * G_TIME_SPAN_SECOND)
+#define BLIND_DOUBLING (40 * G_TIME_SPAN_SECOND)
 #define BATCHES_A_SECOND 4
 
-static double recent_rate(const Flow *flow, gint64 first_demand, gint64 now)
+/* What a flow was doing, or could have: a job that had little to send has not learnt that little is too much.
+ */
+static double recent_rate(const Flow *flow, const ServerGauge *server, gint64 now)
 {
-    gint64 window = CLAMP(now - first_demand, G_TIME_SPAN_SECOND, RATE_WINDOW);
-    return (flow->admitted - flow_settled_at(flow, now - window)) * G_TIME_SPAN_SECOND / (double)window;
+    gint64 window = CLAMP(now - server->first_demand, G_TIME_SPAN_SECOND, RATE_WINDOW);
+    double sent = (flow->admitted - flow_settled_at(flow, now - window)) / (double)window;
+    return MAX(sent, server->write_cost > 0 ? 1 / server->write_cost : 0) * G_TIME_SPAN_SECOND;
 }
 
 static double pace_rate(const Pace *pace, gint64 now)
 {
-    return pace->rate * exp2(MIN((double)(now - pace->since) / G_TIME_SPAN_SECOND / DOUBLING_SECONDS, 30));
+    return pace->rate > 0 ? pace->rate * exp2(MIN((double)(now - pace->since) / (double)pace->doubling, 30))
+                          : 0;
 }
 
-/* Writes that stall together are one event. */
-static gboolean pace_cut(Pace *pace, double actual, double factor, gint64 now)
+/* With figures, the memstore model does most of the braking. Writes that stall together are one event. */
+static gboolean pace_cut(Pace *pace, const Flow *flow, const ServerGauge *server, gint64 now)
 {
     if (pace->rate > 0 && now - pace->since < RATE_WINDOW)
         return FALSE;
-    pace->rate = MAX((pace->rate > 0 ? MIN(pace_rate(pace, now), actual) : actual) * factor, LEAST_RATE);
+    double rate = MAX(recent_rate(flow, server, now), server->write_cost > 0 ? 0 : UNTRIED_RATE);
+    rate = pace->rate > 0 ? MIN(pace_rate(pace, now), rate) : rate;
+    pace->rate = MAX(rate * (server->has_figures ? 0.7 : 0.25), LEAST_RATE);
+    pace->doubling = server->has_figures ? SIGHTED_DOUBLING : BLIND_DOUBLING;
     pace->since = now;
     return TRUE;
 }
@@ -48,13 +57,14 @@ static void stall(Claim *claim, gint64 now)
         return;
     claim->stalled = TRUE;
     region->stalled_writes++;
-    pace_cut(&region->pace, recent_rate(&region->flow, server->first_demand, now),
-             server->has_figures ? 0.7 : 0.25, now);
+    pace_cut(&region->pace, &region->flow, server, now);
     /* A server's regions share its compactions. Without figures, one's stall is the only warning that the
      * others are near their limits too, so the server gets a moment to catch up. */
-    if (!server->has_figures &&
-        pace_cut(&server->pace, recent_rate(&server->flow, server->first_demand, now), 0.25, now))
+    if (!server->has_figures && pace_cut(&server->pace, &server->flow, server, now)) {
         server->pace.pacer.paid_until = now + SERVER_REST;
+        g_bytes_unref(server->last_stalled);
+        server->last_stalled = span_to_bytes(key_range_start(&region->range));
+    }
 }
 
 static double expected_time(const Claim *claim)
@@ -87,9 +97,12 @@ Decision latency_decide(RegionGauge *region, gint64 now)
 {
     latency_find_stalls(region->server, now);
     if (region->stalled_writes > 0)
-        return (Decision){BRAKE_WRITE_LATENCY, OVERTAKEN_STALL};
-    gint64 delay = MAX(pacer_delay(&region->pace.pacer, now), pacer_delay(&region->server->pace.pacer, now));
-    return (Decision){delay > 0 ? BRAKE_WRITE_LATENCY : BRAKE_NONE, delay};
+        return (Decision){.brake = BRAKE_WRITE_LATENCY, .delay = OVERTAKEN_STALL};
+    gint64 own = pacer_delay(&region->pace.pacer, now),
+           shared = pacer_delay(&region->server->pace.pacer, now);
+    if (shared > own)
+        return (Decision){BRAKE_WRITE_LATENCY, shared, region->server->last_stalled};
+    return (Decision){.brake = own > 0 ? BRAKE_WRITE_LATENCY : BRAKE_NONE, .delay = own};
 }
 
 void latency_charge(RegionGauge *region, double heap, gint64 now)

@@ -164,14 +164,14 @@ Decision memstore_decide(RegionGauge *region, double heap, gint64 now)
     ServerGauge *server = region->server;
     if (server->awaits_figures && region->flow.admitted >= UNSEEN_ALLOWANCE &&
         now - server->first_demand < FIGURES_PATIENCE)
-        return (Decision){BRAKE_REGION_MEMSTORE, 5 * G_TIME_SPAN_MILLISECOND};
+        return (Decision){.brake = BRAKE_REGION_MEMSTORE, .delay = 5 * G_TIME_SPAN_MILLISECOND};
     if (!has_room_for_files(region, heap, now))
-        return (Decision){BRAKE_STORE_FILES, 20 * G_TIME_SPAN_MILLISECOND};
+        return (Decision){.brake = BRAKE_STORE_FILES, .delay = 20 * G_TIME_SPAN_MILLISECOND};
     gint64 delay = bucket_delay(&region->memstore, heap, now);
     if (delay > 0)
-        return (Decision){BRAKE_REGION_MEMSTORE, delay};
+        return (Decision){.brake = BRAKE_REGION_MEMSTORE, .delay = delay};
     delay = bucket_delay(&server->memstore, heap, now);
-    return (Decision){delay > 0 ? BRAKE_SERVER_MEMSTORE : BRAKE_NONE, delay};
+    return (Decision){.brake = delay > 0 ? BRAKE_SERVER_MEMSTORE : BRAKE_NONE, .delay = delay};
 }
 
 void memstore_add(RegionGauge *region, double heap, gint64 now)

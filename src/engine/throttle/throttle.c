@@ -134,7 +134,8 @@ gint64 throttle_admit(Throttle *throttle, Span key, Load estimate, Ticket *ticke
     if (decision.brake == BRAKE_TURN)
         return decision.delay;
     if (decision.brake != BRAKE_NONE)
-        return hold_region(throttle, key, decision, now);
+        return hold_region(throttle, decision.culprit != NULL ? span_of_bytes(decision.culprit) : key,
+                           decision, now);
     ticket->admitted = TRUE;
     ticket->estimate = estimate;
     ticket->written = (Load){0};

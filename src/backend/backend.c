@@ -50,12 +50,12 @@ static const struct {
     {"FailedSanityCheck", FERRY_ERROR_REJECTED},
     {"Timestamp for KV out of range", FERRY_ERROR_REJECTED},
     {"ConstraintException", FERRY_ERROR_REJECTED},
-    {"DoNotRetryIOException", FERRY_ERROR_FAILED},
+    {"DoNotRetryIOException", FERRY_ERROR_DOUBTFUL},
 };
 
 gboolean backend_fail_with_complaint(const char *complaint, gboolean may_retry, GError **error)
 {
-    FerryError code = may_retry ? FERRY_ERROR_TRANSIENT : FERRY_ERROR_FAILED;
+    FerryError code = may_retry ? FERRY_ERROR_TRANSIENT : FERRY_ERROR_DOUBTFUL;
     for (gsize i = G_N_ELEMENTS(complaints); i-- > 0;) {
         if (strstr(complaint, complaints[i].words) != NULL)
             code = complaints[i].code;

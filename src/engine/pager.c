@@ -1,5 +1,7 @@
 #include "engine/pager.h"
 
+#include "core/units.h"
+
 void page_read_clear(PageRead *read)
 {
     key_range_clear(&read->covered);
@@ -128,8 +130,9 @@ gboolean pager_read_keys(Pager *pager, const Span *keys, gsize *count, Batch *ba
     return FALSE;
 }
 
-gboolean pager_has_rows(Pager *pager, const KeyRange *range, gboolean *out_has_rows, GError **error)
+gboolean table_has_rows(Table *table, const KeyRange *range, gboolean *out_has_rows, GError **error)
 {
+    Pager *pager = &(Pager){.table = table, .query = {.until = G_MAXINT64, .versions = 1}, .most_bytes = MIB};
     g_autoptr(Batch) batch = batch_new();
     Page page;
     if (!key_range_is_empty(range) && !scan_once(pager, range, 1, 0, &page, batch, error))

@@ -51,7 +51,7 @@ void pager_learn_from(Pager *pager, const Pager *other);
 /* How many rows the next page would ask for. */
 gsize pager_rows_per_page(const Pager *pager, PageLimit limit);
 
-/* Whether a range holds any row that the query finds. */
-gboolean pager_has_rows(Pager *pager, const KeyRange *range, gboolean *out_has_rows, GError **error);
+/* Whether a range holds any row that an ordinary read finds. */
+gboolean table_has_rows(Table *table, const KeyRange *range, gboolean *out_has_rows, GError **error);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PageRead, page_read_clear)

@@ -65,9 +65,31 @@ static void drop_idle_connections(Table *table)
         table->endpoint.backend->disconnect(idle);
 }
 
-static gboolean may_retry(Backoff *backoff, const GError *failure)
+static gboolean try_once(Attempt *attempt)
 {
-    if (error_is(failure, FERRY_ERROR_GARBLED) || error_is(failure, FERRY_ERROR_REJECTED))
+    attempt->backend = attempt->table->endpoint.backend;
+    attempt->connection = table_borrow(attempt->table, &attempt->error);
+    return attempt->connection != NULL;
+}
+
+gboolean table_try_describe(Table *table, Schema **out_schema)
+{
+    g_auto(Attempt) attempt = {.table = table};
+    return try_once(&attempt) && attempt.backend->describe(attempt.connection, out_schema, NULL);
+}
+
+static gboolean cluster_answers(Table *table)
+{
+    g_autoptr(Schema) schema = NULL;
+    return table_try_describe(table, &schema);
+}
+
+static gboolean may_retry(Table *table, Backoff *backoff, const GError *failure)
+{
+    if (error_is(failure, FERRY_ERROR_DOUBTFUL) && !cluster_answers(table))
+        return TRUE;
+    if (error_is(failure, FERRY_ERROR_GARBLED) || error_is(failure, FERRY_ERROR_REJECTED) ||
+        error_is(failure, FERRY_ERROR_DOUBTFUL))
         return ++backoff->senseless_failures < SENSELESS_TRIES;
     return error_is(failure, FERRY_ERROR_TRANSIENT) || error_is(failure, FERRY_ERROR_TIMEOUT) ||
            error_is(failure, FERRY_ERROR_BUSY);
@@ -90,7 +112,7 @@ gboolean table_back_off(Table *table, Backoff *backoff, GError *failure, GError 
     if (!check_not_stopped(table->endpoint.stop, error))
         return FALSE;
     name_table(table, &cause);
-    if (!may_retry(backoff, cause)) {
+    if (!may_retry(table, backoff, cause)) {
         g_propagate_error(error, g_steal_pointer(&cause));
         return FALSE;
     }
@@ -122,7 +144,6 @@ void attempt_clear(Attempt *attempt)
 gboolean attempt_next(Attempt *attempt, GError **error)
 {
     Table *table = attempt->table;
-    attempt->backend = table->endpoint.backend;
     do {
         GError *failure = g_steal_pointer(&attempt->error);
         attempt_clear(attempt);
@@ -135,8 +156,7 @@ gboolean attempt_next(Attempt *attempt, GError **error)
         if (failure != NULL ? !table_back_off(table, &attempt->backoff, failure, error)
                             : !check_not_stopped(table->endpoint.stop, error))
             return FALSE;
-        attempt->connection = table_borrow(table, &attempt->error);
-    } while (attempt->connection == NULL);
+    } while (!try_once(attempt));
 
     /* A scan that finds little can rightly be silent for long, and would never get through otherwise. */
     if (attempt->timeouts > 0) {
@@ -166,16 +186,27 @@ gboolean table_describe(Table *table, Schema **out_schema, GError **error)
     return FALSE;
 }
 
+static GArray *list_regions(Attempt *attempt)
+{
+    g_autoptr(GArray) regions = regions_new();
+    if (!attempt->backend->list_regions(attempt->connection, regions, &attempt->error))
+        return NULL;
+    regions_sort(regions);
+    return g_steal_pointer(&regions);
+}
+
 GArray *table_list_regions(Table *table, GError **error)
 {
-    for (g_auto(Attempt) attempt = {.table = table}; attempt_next(&attempt, error);) {
-        g_autoptr(GArray) regions = regions_new();
-        if (attempt.backend->list_regions(attempt.connection, regions, &attempt.error)) {
-            regions_sort(regions);
-            return g_steal_pointer(&regions);
-        }
-    }
-    return NULL;
+    GArray *regions = NULL;
+    for (g_auto(Attempt) attempt = {.table = table}; regions == NULL && attempt_next(&attempt, error);)
+        regions = list_regions(&attempt);
+    return regions;
+}
+
+GArray *table_try_list_regions(Table *table)
+{
+    g_auto(Attempt) attempt = {.table = table};
+    return try_once(&attempt) ? list_regions(&attempt) : NULL;
 }
 
 gboolean table_create(Table *table, const Schema *schema, const GPtrArray *split_keys, GError **error)
@@ -191,11 +222,11 @@ gboolean table_create(Table *table, const Schema *schema, const GPtrArray *split
     return FALSE;
 }
 
-GBytes *table_last_key(Table *table, const KeyRange *range)
+GBytes *table_try_last_key(Table *table, const KeyRange *range)
 {
     GBytes *key = NULL;
     g_auto(Attempt) attempt = {.table = table};
-    if (table->endpoint.backend->last_key != NULL && attempt_next(&attempt, NULL))
+    if (table->endpoint.backend->last_key != NULL && try_once(&attempt))
         attempt.backend->last_key(attempt.connection, range, &key, NULL);
     return key;
 }

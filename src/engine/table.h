@@ -63,7 +63,10 @@ gboolean table_describe(Table *table, Schema **out_schema, GError **error);
 GArray *table_list_regions(Table *table, GError **error);
 gboolean table_create(Table *table, const Schema *schema, const GPtrArray *split_keys, GError **error);
 
-/* Best effort, in one try: NULL if the range is empty or the answer is not to be had. */
-GBytes *table_last_key(Table *table, const KeyRange *range);
+/* One try each, for answers that the job can do without. */
+gboolean table_try_describe(Table *table, Schema **out_schema);
+GArray *table_try_list_regions(Table *table);
+/* NULL for an empty range too. */
+GBytes *table_try_last_key(Table *table, const KeyRange *range);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attempt, attempt_clear)

@@ -160,6 +160,23 @@ def test_an_error_that_cannot_pass_is_not_retried(run_copy, source_proxy):
     assert denied.fired == 1
 
 
+def test_an_error_that_claims_to_be_final_is_waited_out_while_the_cluster_is_down(
+    run_copy, copy, source_proxy
+):
+    outage = fail("Zookeeper LIST could not be completed in 10000 ms", can_retry=False)
+    scans = source_proxy.after("getScannerResults", outage, when=carries_rows, times=7)
+    source_proxy.before("tableExists", outage, when=lambda _: 0 < scans.fired < 7, times=ALWAYS)
+    run_copy("--readers", 1)
+    assert scans.fired == 7
+    assert_cells(copy, CELLS)
+
+
+def test_such_an_error_ends_the_run_when_the_cluster_is_up(run_copy, source_proxy):
+    final = source_proxy.after("getScannerResults", fail("no way", False), when=carries_rows, times=ALWAYS)
+    assert "no way" in run_copy("--readers", 1, expect=4, timeout=30).stderr
+    assert final.fired == 5
+
+
 def test_a_restarted_gateway_is_waited_for(ferry, target, copy):
     table = target.table().create().put(CELLS)
     with target.gateway() as gateway:

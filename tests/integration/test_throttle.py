@@ -17,6 +17,7 @@ from support.rig import LOOPBACK
 from support.samples import assert_cells, grid, row_key
 
 NO_SPLITS = "org.apache.hadoop.hbase.regionserver.DisabledRegionSplitPolicy"
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 SPLIT = 1500
 CELLS = grid(SPLIT + 300, 1, 10_000)
 FIRST_REGION, SECOND_REGION = CELLS[:SPLIT], CELLS[SPLIT:]
@@ -46,10 +47,8 @@ def wait_for_limit(ferry, reason):
 
 def assert_full_region_is_spared(ferry, table, target, *options):
     copy = target.table().create(splits=[row_key(SPLIT)], attributes=NEVER_COMPACTS)
-    run = ferry.start("copy", table, copy, "--retry-for", "6s", *options)
-    assert "store files of region ['', 'row0001500')" in wait_for_limit(ferry, "store-files")["limit"]
-    run.wait(4)
-    assert "stays blocked" in run.stderr and "region ['', 'row0001500')" in run.stderr
+    run = ferry.run("copy", table, copy, "--retry-for", "6s", *options, expect=4)
+    assert "stays blocked: no room in the store files of region ['', 'row0001500')" in run.stderr
     assert 0 < len(copy.scan(stop=row_key(SPLIT))) < SPLIT
     assert_cells(copy, SECOND_REGION, start=row_key(SPLIT))
 
@@ -58,28 +57,32 @@ def assert_full_region_is_spared(ferry, table, target, *options):
     application.start()
     application.join(20)
     assert not application.is_alive()
+    return copy
 
 
 def test_a_region_that_cannot_flush_is_spared_and_named_and_the_other_finishes(ferry, table, target):
-    assert_full_region_is_spared(ferry, table, target)
+    copy = assert_full_region_is_spared(ferry, table, target)
+    ferry.start("copy", table, copy)
+    assert "store files of region ['', 'row0001500')" in wait_for_limit(ferry, "store-files")["limit"]
 
 
 def test_a_rest_gateway_is_the_second_source_of_figures(ferry, table, target):
     with target.gateway(api="rest") as rest:
         url = f"http://{LOOPBACK}:{rest.port}"
+        # A gateway takes many seconds over its first request.
+        DIRECT.open(f"{url}/status/cluster", timeout=120).close()
         assert_full_region_is_spared(ferry, table, target, "--info-port", 0, "--status-url", url)
 
 
 @contextmanager
 def metrics_alone(info_port, change):
     """Passes on /jmx and /conf, with change(bean) applied to the server's bean, and hides the status page."""
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             if not self.path.startswith(("/jmx", "/conf")):
                 return self.send_error(404)
-            body = json.load(direct.open(f"http://{LOOPBACK}:{info_port}{self.path}"))
+            body = json.load(DIRECT.open(f"http://{LOOPBACK}:{info_port}{self.path}"))
             if self.path.endswith("sub=Server"):
                 body["beans"] = [change(bean) for bean in body["beans"]]
             elif self.path.endswith("sub=Regions"):

@@ -49,8 +49,7 @@ static void change_some(State *state, GRand *random, Cells cells, guint8 *expect
                  expected[at]);
         at += (gsize)g_rand_int_range(random, 1, stride + 1);
     }
-    ledger_write_ahead(state, &plan);
-    ledger_confirm(state, &plan);
+    ledger_confirm(state, &plan, ledger_write_ahead(state, &plan, NULL));
 }
 
 static void tidy(State *state, Cells cells, const guint8 *expected)
@@ -91,6 +90,37 @@ static void test_ledger_agrees_with_an_array(void)
     }
 }
 
+/* Three batches of a first copy are in flight: one lands, one lands but for a cell, and a kill meets one. */
+static void test_only_confirmed_cells_are_present(void)
+{
+    g_autoptr(Batch) batch = make_cells();
+    g_autoptr(State) state = state_open(NULL, STATE_TEMPORARY, FALSE, NULL);
+    const gsize third = CELLS / 3;
+    Plan plans[3] = {{0}};
+    Promise promises[3];
+    guint8 expected[CELLS];
+    state_begin(state);
+    for (gsize p = 0; p < 3; p++) {
+        const Cell *first = &batch->cells.at[p * third];
+        g_auto(KeyRange) rows = {span_to_bytes(first->row), key_after(first[third - 1].row)};
+        for (gsize i = 0; i < third; i++) {
+            plan_add(&plans[p], ACTION_PUT, &first[i], LEDGER_PRESENT);
+            expected[p * third + i] = p == 1 ? LEDGER_UNSURE : LEDGER_PRESENT;
+        }
+        promises[p] = ledger_write_ahead(state, &plans[p], &rows);
+        g_assert_cmpint(promises[p], !=, NO_PROMISE);
+    }
+    plans[2].at[700].failed = TRUE;
+    expected[2 * third + 700] = LEDGER_UNSURE;
+    ledger_confirm(state, &plans[2], promises[2]);
+    ledger_confirm(state, &plans[0], promises[0]);
+    ledger_recover(state);
+    assert_ledger_is(state, batch->cells, expected);
+    g_assert_true(state_commit(state, NULL));
+    for (gsize p = 0; p < 3; p++)
+        plan_clear(&plans[p]);
+}
+
 static void test_a_damaged_segment_is_noticed(void)
 {
     g_autoptr(Batch) batch = make_cells();
@@ -99,7 +129,7 @@ static void test_a_damaged_segment_is_noticed(void)
     g_auto(Plan) plan = {0};
     plan_add(&plan, ACTION_EQUAL, batch->cells.at, LEDGER_PRESENT);
     state_begin(state);
-    ledger_confirm(state, &plan);
+    ledger_confirm(state, &plan, NO_PROMISE);
     state_run(state, "UPDATE ledger SET entries = zeroblob(8)");
     ledger_look_up(state, batch->cells, (Cells){0});
     g_assert_false(state_commit(state, &error));
@@ -144,6 +174,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/state/ledger-agrees-with-an-array", test_ledger_agrees_with_an_array);
+    g_test_add_func("/state/only-confirmed-cells-are-present", test_only_confirmed_cells_are_present);
     g_test_add_func("/state/a-damaged-segment-is-noticed", test_a_damaged_segment_is_noticed);
     g_test_add_func("/state/ranges-left-are-those-not-finished", test_ranges_left_are_those_not_finished);
     return g_test_run();

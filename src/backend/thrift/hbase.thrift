@@ -35,6 +35,7 @@ struct TResult {
 struct TPut {
   1: required binary row
   2: required list<TColumnValue> columnValues
+  3: optional i64 timestamp
 }
 
 enum TDeleteType {

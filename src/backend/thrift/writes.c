@@ -27,9 +27,19 @@ static void begin_call(Session *session, const char *method)
     write_binary(session->link, 1, span_of_thrift_bytes(session->table));
 }
 
-/* A TPut of one row's cells. */
+static gboolean share_timestamp(const Cell *const *cells, gsize count)
+{
+    for (gsize i = 1; i < count; i++) {
+        if (cells[i]->timestamp != cells[0]->timestamp)
+            return FALSE;
+    }
+    return TRUE;
+}
+
+/* A TPut of one row's cells. The gateway pays for each field, so a shared timestamp is sent once. */
 static void write_put(Link *link, const Cell *const *cells, gsize count)
 {
+    gboolean shared = share_timestamp(cells, count);
     write_binary(link, 1, cells[0]->row);
     write_list(link, 2, count);
     for (gsize i = 0; i < count; i++) {
@@ -37,8 +47,10 @@ static void write_put(Link *link, const Cell *const *cells, gsize count)
         at = wire_put_binary(link, at, 1, cells[i]->family);
         at = wire_put_binary(link, at, 2, cells[i]->qualifier);
         at = wire_put_binary(link, at, 3, cells[i]->value);
-        link_advance(link, wire_put_stop(wire_put_i64(link, at, 4, cells[i]->timestamp)));
+        link_advance(link, wire_put_stop(shared ? at : wire_put_i64(link, at, 4, cells[i]->timestamp)));
     }
+    if (shared)
+        link_advance(link, wire_put_i64(link, link_reserve(link, WIRE_FIELD_ROOM), 3, cells[0]->timestamp));
     write_stop(link);
 }
 

@@ -1,7 +1,6 @@
 /* Takes an item from the ring, reads what else its rows need, and merges them slice by slice. */
 #include "engine/pipeline/worker.h"
 #include "engine/state/keys.h"
-#include "engine/state/ledger.h"
 
 enum {
     /* When fewer than one in so many of the target's rows are wanted, asking by key is cheaper. */

@@ -80,7 +80,7 @@ static double page_fraction(Pass *pass, WorkRange *work, const Batch *batch, con
     if (!read->more)
         return 1;
     if (read->full && !work->probed) {
-        work->last_key = table_last_key(pass->job->source, &work->range);
+        work->last_key = table_try_last_key(pass->job->source, &work->range);
         work->probed = TRUE;
     }
     if (work->last_key == NULL || batch->cells.len == 0)

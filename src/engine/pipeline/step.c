@@ -3,7 +3,6 @@
 #include "core/units.h"
 #include "engine/pipeline/worker.h"
 #include "engine/state/keys.h"
-#include "engine/state/ledger.h"
 
 /* Beyond this many, it is quicker to let fresh cells age than to check each. */
 #define MOST_FRESH_CELLS 256
@@ -175,7 +174,7 @@ static gboolean write_plan(Worker *worker, Slice *slice, GError **error)
 
     if (job->has_ledger) {
         state_begin(job->state);
-        ledger_write_ahead(job->state, &worker->plan);
+        slice->promise = ledger_write_ahead(job->state, &worker->plan, slice->range);
         if (!state_commit(job->state, error))
             return FALSE;
     }
@@ -235,7 +234,7 @@ static gboolean record(Worker *worker, const Slice *slice, const GArray *deferra
         queue_add(state, worker->pass->settings.deferred, deferral->row, deferral->deletes);
     }
     if (job->has_ledger && !job->settings->dry_run) {
-        ledger_confirm(state, &worker->plan);
+        ledger_confirm(state, &worker->plan, slice->promise);
         if (delivered && !state_get_int(state, KEY_DELIVERED))
             state_set_int(state, KEY_DELIVERED, TRUE);
     }

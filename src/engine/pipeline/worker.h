@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/pipeline/pass.h"
+#include "engine/state/ledger.h"
 
 typedef struct {
     Pass *pass;
@@ -23,6 +24,7 @@ typedef struct {
     const KeyRange *range;
     const Span *keys;
     gsize key_count;
+    Promise promise;
 
     /* For a part of a wide row. */
     const RowFacts *facts;

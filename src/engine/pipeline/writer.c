@@ -4,6 +4,8 @@
 
 enum {
     WIRE_OVERHEAD = 64, /* of a cell, at most */
+    /* A gateway's garbage collector moves each request that is in flight, so larger ones cost it more. */
+    USUAL_REQUEST = MIB,
     /* Below this size a refusal is unlikely to be about size. */
     LARGE_CELL = 512 * KIB,
     /* So many refusals with no success between are not about the cells. */
@@ -108,6 +110,8 @@ static gsize count_that_fit(const Worker *worker, Writes writes, gsize most)
         if (count > 0 && !cell_same_row(writes.cells[count], writes.cells[count - 1]))
             whole_rows_end = count;
         rows += whole_rows_end == count || writes.actions[count]->kind == ACTION_DELETE;
+        if (whole_rows_end == count && size >= USUAL_REQUEST)
+            break;
         size += wire_size(writes.actions[count]);
         if (count > 0 && (size > limit || count == most || rows > BATCH_MOST_ROWS))
             return whole_rows_end > 0 ? whole_rows_end : count;

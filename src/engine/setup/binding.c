@@ -1,6 +1,7 @@
 /* Ties a job state to its tables and selection, and decides between a new job and an old one. */
 #include "engine/setup/setup.h"
 #include "engine/state/keys.h"
+#include "engine/state/ledger.h"
 
 enum {
     NAME_HASH_DIGITS = 12,
@@ -146,9 +147,7 @@ gboolean job_check_target_is_the_same(Job *job, GError **error)
 {
     g_autoptr(Schema) now = NULL;
     /* A target that is down or disabled is for the next write to wait for. */
-    g_auto(Attempt) attempt = {.table = job->target, .connection = table_borrow(job->target, NULL)};
-    if (attempt.connection == NULL ||
-        !job->target->endpoint.backend->describe(attempt.connection, &now, NULL))
+    if (!table_try_describe(job->target, &now))
         return TRUE;
     return (now != NULL && g_str_equal(table_id(now), table_id(job->target_schema))) ||
            fail(error, FERRY_ERROR_FAILED, "the target has been dropped; the same command starts a new job");
@@ -191,10 +190,8 @@ static void write_bindings(Job *job, const Identity *identity)
 /* To the ledger, an emptied target looks as if its users had deleted every cell on purpose. */
 static gboolean check_not_emptied(Job *job, GError **error)
 {
-    Pager visible = {.table = job->target, .query = QUERY_ALL, .most_bytes = job->found.most_bytes};
     gboolean has_rows = FALSE;
-    visible.query.versions = 1;
-    if (!pager_has_rows(&visible, &job->selection->rows, &has_rows, error))
+    if (!table_has_rows(job->target, &job->selection->rows, &has_rows, error))
         return FALSE;
     return has_rows ||
            fail(error, FERRY_ERROR_REFUSED,
@@ -226,6 +223,7 @@ gboolean bind_state(Job *job, const Identity *identity, GError **error)
     state_begin(state);
     if (is_new && is_old)
         state_forget(state);
+    ledger_recover(state);
     write_bindings(job, identity);
     return state_commit(state, error);
 }

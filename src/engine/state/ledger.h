@@ -15,8 +15,17 @@ void ledger_look_up(State *state, Cells first, Cells second);
 
 gboolean ledger_overlaps(State *state, const KeyRange *rows);
 
-void ledger_write_ahead(State *state, const Plan *plan);
-void ledger_confirm(State *state, const Plan *plan);
+/* Stands for entries that say `present` before their time. */
+typedef gint64 Promise;
+#define NO_PROMISE 0
+
+/* `own_rows` may be NULL. It promises that nobody reads or changes the ledger of these rows until the plan is
+ * confirmed, or else until ledger_recover(). */
+Promise ledger_write_ahead(State *state, const Plan *plan, const KeyRange *own_rows);
+void ledger_confirm(State *state, const Plan *plan, Promise promise);
+
+/* Before a run's first use: makes the cells that were in flight when the last run ended `unsure`. */
+void ledger_recover(State *state);
 
 gint64 ledger_count_entries(State *state);
 void ledger_mark_all_untidy(State *state);

@@ -166,6 +166,7 @@ gboolean parse_cluster_status(Span json, const ServerName *name, const char *tab
         const json_t *node = json_array_get(nodes, n), *regions = json_object_get(node, "Region");
         if (g_ascii_strcasecmp(json_get_text(node, "name"), wanted) != 0)
             continue;
+        figures->lists_all = TRUE;
         limits->heap = MAX(json_get_number(node, "maxHeapSizeMB"), 0) * MIB;
         for (gsize r = 0; r < json_array_size(regions); r++) {
             const json_t *region = json_array_get(regions, r);

@@ -50,6 +50,7 @@ typedef struct {
     /* From a list of the server's regions: RegionFigure for the table's, and bounds on the data of all
      * others. */
     GArray *regions;
+    gboolean lists_all; /* a region that is not among them has been opened since */
     double others_least, others_most;
 } Figures;
 

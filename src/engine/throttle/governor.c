@@ -387,7 +387,13 @@ void governor_observe(Governor *governor, const ServerName *name, const Figures 
             span_equal(key_range_start(&region->range), span_of_bytes(figure->start_key)))
             memstore_observe_region(region, figure, MAX(files, 0), figures->taken, now);
     }
-    if (figures->regions->len > 0)
+    /* A new table fills before the master has heard of it, so its regions are counted from empty. */
+    for (guint i = 0; figures->lists_all && i < server->regions->len; i++) {
+        RegionGauge *region = server->regions->pdata[i];
+        if (!region->is_listed)
+            memstore_observe_region(region, &(RegionFigure){0}, 0, figures->taken, now);
+    }
+    if (figures->regions->len > 0 || figures->lists_all)
         memstore_sum_regions(server, figures, now);
 }
 

@@ -13,7 +13,8 @@
 
 /* Until a server has told its limits, a region gets no more than the smallest that anyone would set. */
 #define UNSEEN_ALLOWANCE (4.0 * MIB)
-#define FIGURES_PATIENCE (2 * G_TIME_SPAN_SECOND)
+/* A server that is out of reach is known to be so much sooner; a cold one can take this long. */
+#define FIGURES_PATIENCE (10 * G_TIME_SPAN_SECOND)
 
 #define WATCHED_FOR (2 * G_TIME_SPAN_SECOND)
 #define TRICKLE 8

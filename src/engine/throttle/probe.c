@@ -240,12 +240,8 @@ static void dispatch(Probe *probe, const Interest *interest, gint64 now)
 /* One try: the old list serves until the next. Returns when that should be. */
 static gint64 refresh_regions(Probe *probe, gint64 now)
 {
-    g_autoptr(GArray) regions = regions_new();
-    g_auto(Attempt) attempt = {.table = probe->target};
-    attempt.connection = table_borrow(probe->target, NULL);
-    if (attempt.connection != NULL &&
-        probe->target->endpoint.backend->list_regions(attempt.connection, regions, NULL)) {
-        regions_sort(regions);
+    g_autoptr(GArray) regions = table_try_list_regions(probe->target);
+    if (regions != NULL) {
         g_autoptr(GMutexLocker) locker = g_mutex_locker_new(probe->lock);
         governor_set_regions(probe->governor, regions);
     }

@@ -1634,7 +1634,8 @@ enum _HTPutProperties
 {
   PROP_H_T_PUT_0,
   PROP_H_T_PUT_ROW,
-  PROP_H_T_PUT_COLUMN_VALUES
+  PROP_H_T_PUT_COLUMN_VALUES,
+  PROP_H_T_PUT_TIMESTAMP
 };
 
 /* reads a t_put object */
@@ -1750,6 +1751,19 @@ h_t_put_read (ThriftStruct *object, ThriftProtocol *protocol, GError **error)
           xfer += ret;
         }
         break;
+      case 3:
+        if (ftype == T_I64)
+        {
+          if ((ret = thrift_protocol_read_i64 (protocol, &this_object->timestamp, error)) < 0)
+            return -1;
+          xfer += ret;
+          this_object->__isset_timestamp = TRUE;
+        } else {
+          if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+            return -1;
+          xfer += ret;
+        }
+        break;
       default:
         if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
           return -1;
@@ -1828,6 +1842,18 @@ h_t_put_write (ThriftStruct *object, ThriftProtocol *protocol, GError **error)
   if ((ret = thrift_protocol_write_field_end (protocol, error)) < 0)
     return -1;
   xfer += ret;
+  if (this_object->__isset_timestamp == TRUE) {
+    if ((ret = thrift_protocol_write_field_begin (protocol, "timestamp", T_I64, 3, error)) < 0)
+      return -1;
+    xfer += ret;
+    if ((ret = thrift_protocol_write_i64 (protocol, this_object->timestamp, error)) < 0)
+      return -1;
+    xfer += ret;
+
+    if ((ret = thrift_protocol_write_field_end (protocol, error)) < 0)
+      return -1;
+    xfer += ret;
+  }
   if ((ret = thrift_protocol_write_field_stop (protocol, error)) < 0)
     return -1;
   xfer += ret;
@@ -1860,6 +1886,11 @@ h_t_put_set_property (GObject *object,
       self->columnValues = g_value_dup_boxed (value);
       break;
 
+    case PROP_H_T_PUT_TIMESTAMP:
+      self->timestamp = g_value_get_int64 (value);
+      self->__isset_timestamp = TRUE;
+      break;
+
     default:
       G_OBJECT_WARN_INVALID_PROPERTY_ID (object, property_id, pspec);
       break;
@@ -1884,6 +1915,10 @@ h_t_put_get_property (GObject *object,
       g_value_set_boxed (value, self->columnValues);
       break;
 
+    case PROP_H_T_PUT_TIMESTAMP:
+      g_value_set_int64 (value, self->timestamp);
+      break;
+
     default:
       G_OBJECT_WARN_INVALID_PROPERTY_ID (object, property_id, pspec);
       break;
@@ -1897,6 +1932,8 @@ h_t_put_instance_init (HTPut * object)
   THRIFT_UNUSED_VAR (object);
   object->row = NULL;
   object->columnValues = g_ptr_array_new_with_free_func (g_object_unref);
+  object->timestamp = 0;
+  object->__isset_timestamp = FALSE;
 }
 
 static void 
@@ -1947,6 +1984,17 @@ h_t_put_class_init (HTPutClass * cls)
                          NULL,
                          NULL,
                          G_TYPE_PTR_ARRAY,
+                         G_PARAM_READWRITE));
+
+  g_object_class_install_property
+    (gobject_class,
+     PROP_H_T_PUT_TIMESTAMP,
+     g_param_spec_int64 ("timestamp",
+                         NULL,
+                         NULL,
+                         G_MININT64,
+                         G_MAXINT64,
+                         0,
                          G_PARAM_READWRITE));
 }
 

@@ -218,6 +218,8 @@ struct _HTPut
   /* public */
   GByteArray * row;
   GPtrArray * columnValues;
+  gint64 timestamp;
+  gboolean __isset_timestamp;
 };
 typedef struct _HTPut HTPut;
 

@@ -72,7 +72,8 @@ static gboolean recount_deletes(Job *job, RowQueue queue, GError **error)
 static gboolean check_source_has_rows(Job *job, Deletes *deletes, GError **error)
 {
     gboolean has_rows = TRUE;
-    if (!job->settings->allow_empty_source && !table_has_rows(job->source, &job->selection->rows, &has_rows, error))
+    if (!job->settings->allow_empty_source &&
+        !table_has_rows(job->source, &job->selection->rows, &has_rows, error))
         return FALSE;
     if (!has_rows && *deletes == DELETES_CARRIED) {
         g_warning("the source is empty, so nothing is deleted from the target; if that is meant, add "

@@ -169,7 +169,8 @@ static gboolean only_adds_cells(const Plan *plan)
     return TRUE;
 }
 
-/* A first copy would write each segment twice. Instead it is written as it will be, and listed as a promise. */
+/* A first copy would write each segment twice. Instead it is written as it will be, and listed as a promise.
+ */
 static Promise promise_cells(State *state, const Plan *plan)
 {
     Promise promise = state_run(state, "SELECT max(id) FROM ledger") + 1;
@@ -198,7 +199,8 @@ static gint64 end_promise(State *state, Promise promise)
 static void withdraw_promise(State *state, Promise promise)
 {
     g_auto(Segment) segment = segment_new();
-    for (gint64 id = promise, last = end_promise(state, promise); id <= last && segment_load_by_id(state, id, &segment); id++) {
+    for (gint64 id = promise, last = end_promise(state, promise);
+         id <= last && segment_load_by_id(state, id, &segment); id++) {
         for (guint i = 0; i < segment.entries->len; i++) {
             guint64 *entry = &g_array_index(segment.entries, guint64, i);
             *entry = GUINT64_TO_LE((GUINT64_FROM_LE(*entry) & ~PRINT_SPARE_BITS) | LEDGER_UNSURE);

@@ -112,7 +112,7 @@ static void bind_entries(State *state, const GArray *entries, gsize tidy_count)
 }
 
 void segment_insert(State *state, const Cell *start, const Cell *stop, const GArray *entries,
-                           gsize tidy_count)
+                    gsize tidy_count)
 {
     if (entries->len == 0 || cell_compare_places(start, stop) >= 0)
         return;
@@ -127,7 +127,8 @@ void segment_insert(State *state, const Cell *start, const Cell *stop, const GAr
 void segment_update(State *state, const Segment *segment, const GArray *entries)
 {
     sqlite3_stmt *statement = state_prepare(
-        state, "UPDATE ledger SET tidy_count = ?, untidy = untidy OR ?, checksum = ?, entries = ? WHERE id = ?");
+        state,
+        "UPDATE ledger SET tidy_count = ?, untidy = untidy OR ?, checksum = ?, entries = ? WHERE id = ?");
     bind_entries(state, entries, segment->tidy_count);
     state_bind_int(state, segment->id);
     state_step(state, statement);

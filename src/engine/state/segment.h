@@ -25,7 +25,8 @@ void segment_clear(Segment *segment);
 gboolean segment_load(State *state, const Cell *place, Segment *segment);
 gboolean segment_load_by_id(State *state, gint64 id, Segment *segment);
 
-void segment_insert(State *state, const Cell *start, const Cell *stop, const GArray *entries, gsize tidy_count);
+void segment_insert(State *state, const Cell *start, const Cell *stop, const GArray *entries,
+                    gsize tidy_count);
 void segment_update(State *state, const Segment *segment, const GArray *entries);
 void segment_delete(State *state, const Segment *segment);
 

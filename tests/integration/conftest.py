@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from support.clusters import running_pair, shared_pair
+from support.endpoints import Reach
 from support.ferry import Ferry
 from support.pairs import Pair
 from support.proxy import Proxy
@@ -53,6 +54,12 @@ def ferry(tmp_path, target):
 @pytest.fixture
 def pair(ferry, source, target):
     return Pair.create(ferry, source, target)
+
+
+@pytest.fixture
+def reach(ferry):
+    with Reach(ferry) as opener:
+        yield opener
 
 
 @pytest.fixture

@@ -4,33 +4,16 @@ import struct
 
 import pytest
 
-from support.cells import Cell, Kind, cell, marker
+from support.cells import Kind, cell, marker
 from support.idl import ttypes
 from support.proxy import WRITES
-from support.samples import assert_cells, grid, row_key
-
-EVERY_BYTE = bytes(range(256))
-AWKWARD_CELLS = [
-    *(Cell(bytes([b]), b"f", bytes([b]), 5, bytes([b])) for b in EVERY_BYTE),
-    *(Cell(bytes([b]) + b"salted", b"f", EVERY_BYTE, 5, EVERY_BYTE[::-1]) for b in EVERY_BYTE),
-    *(cell(b"k" + tail * length, "f:q", 5, "v") for tail in (b"\x00", b"\xff") for length in range(1, 5)),
-    *(cell(b"\xff" * length, "g:q", 5, "v") for length in (2, 3, 40)),
-    cell(EVERY_BYTE, "f:q", 5, "v"),
-    cell(b"long" * 8000, b"f:" + b"q" * 70_000, 5, "v"),
-    cell("empty", "f:", 5, "no qualifier"),
-    cell("empty", "f:no-value", 5, ""),
-    cell("empty", "g:", 5, ""),
-    *(cell("times", "f:q", stamp, str(stamp)) for stamp in (0, 1, 2**31, 2**32 + 1, 2**62, 2**63 - 2)),
-    *(cell("versions", "f:q", stamp, "same") for stamp in range(1, 301)),
-    cell("typed", "f:text", 5, "42"),
-    cell("typed", "f:integer", 5, struct.pack(">q", 42)),
-]
+from support.samples import AWKWARD_CELLS, AWKWARD_FAMILIES, assert_cells, grid, row_key
 
 
 @pytest.fixture(scope="module")
 def awkward(source):
-    families = {"f": {"VERSIONS": 1000}, "g": {}}
-    return source.table().create(families, splits=[b"\x00\x00", b"k\x00", b"\x80"]).put(AWKWARD_CELLS)
+    splits = [b"\x00\x00", b"k\x00", b"\x80"]
+    return source.table().create(AWKWARD_FAMILIES, splits).put(AWKWARD_CELLS)
 
 
 @pytest.mark.parametrize(

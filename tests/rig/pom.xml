@@ -13,7 +13,7 @@
     </dependency>
     <dependency>
       <groupId>org.apache.hbase</groupId>
-      <artifactId>hbase-mapreduce</artifactId>
+      <artifactId>${tools.artifact}</artifactId>
       <version>${hbase.version}</version>
     </dependency>
     <dependency>

@@ -14,6 +14,7 @@ from support.rig import LOOPBACK
 ALL_VERSIONS = 2**31 - 1
 END_OF_TIME = 2**63 - 1
 PUT_BYTES = 4 << 20
+DEFAULT_FAMILIES = {"f": {"VERSIONS": 3}}
 DELETE_TYPES = {
     Kind.DELETE_VERSION: ttypes.TDeleteType.DELETE_COLUMN,
     Kind.DELETE_COLUMN: ttypes.TDeleteType.DELETE_COLUMNS,
@@ -81,10 +82,10 @@ class Table:
             return getattr(client, method)(*args)
 
     def create(self, families=None, splits=(), attributes=None):
-        """`families` maps names to settings, as in {"f": {"VERSIONS": 3}}. The default is just that."""
+        """`families` maps names to settings, as in DEFAULT_FAMILIES."""
         columns = [
             ttypes.TColumnFamilyDescriptor(as_bytes(name), _encode_settings(settings))
-            for name, settings in (families or {"f": {"VERSIONS": 3}}).items()
+            for name, settings in (families or DEFAULT_FAMILIES).items()
         ]
         if self.namespace not in self.call("listNamespaces"):
             self.call("createNamespace", ttypes.TNamespaceDescriptor(self.namespace))
@@ -141,7 +142,8 @@ class Table:
             while results := client.getScannerRows(scanner, 100):
                 for result in results:
                     for c in result.columnValues:
-                        yield Cell(result.row, c.family, c.qualifier, c.timestamp, c.value, Kind(c.type))
+                        kind = Kind(c.type or Kind.PUT)
+                        yield Cell(result.row, c.family, c.qualifier, c.timestamp, c.value, kind)
             client.closeScanner(scanner)
 
     def scan(self, *args, **options):

@@ -12,11 +12,14 @@ import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
 
 from support.client import Table
-from support.rig import LOOPBACK, SCRIPT, finally_rig, port_block, rig
+from support.rig import LOOPBACK, SCRIPT, finally_rig, port_block, rig, started_once
 
 REUSE_VARIABLE = "HBFERRY_CLUSTERS"
+NEWEST = "2.6.1"
 
 # Tests make many small tables and seldom run long enough to repay the optimising compiler.
 QUICK_SETTINGS = {
@@ -26,13 +29,14 @@ QUICK_SETTINGS = {
     "hbase.hfile.compaction.discharger.interval": 1000,
 }
 QUICK_JVM = {"RIG_JAVA_OPTS": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=128m", "RIG_HEAP": "2g"}
+SHARED_GATEWAY_HEAP = "512m"
 
 
 def _pairs(settings):
     return [f"{key}={value}" for key, value in settings.items()]
 
 
-def _in_parallel(*jobs):
+def in_parallel(*jobs):
     with ThreadPoolExecutor() as pool:
         for job in [pool.submit(job) for job in jobs]:
             job.result()
@@ -56,6 +60,8 @@ class Gateway:
 class Cluster:
     """One HBase process with an unframed binary Thrift2 gateway at `port`."""
 
+    release = NEWEST
+
     def __init__(self, base, quick=True):
         self.name = f"at{base}"
         self.zookeeper_port = base
@@ -63,9 +69,15 @@ class Cluster:
         self.admin_port = base + 5
         self.port = base + 6
         self.quick = quick
+        self.env = QUICK_JVM if quick else {}
 
-    def rig(self, verb, *args):
-        return rig(verb, self.name, *args, env=QUICK_JVM if self.quick else None)
+    def rig(self, verb, *args, **env):
+        return rig(verb, self.name, *args, env=self.env | env)
+
+    @cached_property
+    def folder(self):
+        """Holds its data and logs. What keeps a .pid file here ends with the cluster."""
+        return Path(self.rig("folder"))
 
     def java_command(self, main_class, *args):
         """The command line that runs a class as a client of this cluster."""
@@ -85,6 +97,16 @@ class Cluster:
             self.rig("gateway", api, port, *_pairs(wire | (settings or {})))
             yield Gateway(self, port)
 
+    def shared_gateway(self, name, api, settings=None, java_options=""):
+        """The port of a gateway that starts on first use and stays for all tests, so none may kill it."""
+        env = {"RIG_JAVA_OPTS": f"{self.env.get('RIG_JAVA_OPTS', '')} {java_options}"}
+        if self.quick:
+            env["RIG_HEAP"] = SHARED_GATEWAY_HEAP
+        return started_once(
+            self.folder / f"{name}.port",
+            lambda port: self.rig("gateway", api, port, *_pairs(settings or {}), **env),
+        )
+
     def stop(self):
         """Stops HBase and keeps its data. The gateways stay up."""
         self.rig("stop")
@@ -103,7 +125,10 @@ class Cluster:
     def boot(self, settings):
         self.rig("down")
         self.rig("up", self.zookeeper_port, *_pairs((QUICK_SETTINGS if self.quick else {}) | settings))
-        _in_parallel(
+        self._start_services()
+
+    def _start_services(self):
+        in_parallel(
             lambda: self.rig("gateway", "thrift2", self.port), lambda: self.rig("admin", self.admin_port)
         )
 
@@ -115,7 +140,7 @@ def started(*settings, quick=True):
         clusters = [Cluster(stack.enter_context(port_block()), quick) for _ in settings]
         for cluster in clusters:
             stack.enter_context(finally_rig("down", cluster.name))
-        _in_parallel(*(lambda c=c, s=s: c.boot(s) for c, s in zip(clusters, settings, strict=True)))
+        in_parallel(*(lambda c=c, s=s: c.boot(s) for c, s in zip(clusters, settings, strict=True)))
         yield clusters
 
 

@@ -27,6 +27,15 @@ def wait_until(condition, what, timeout=60):
     return result
 
 
+def direct_environment():
+    """This process's, without the proxies and Kerberos settings that would lead to other servers."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.lower().endswith("_proxy") and not name.startswith("KRB5")
+    }
+
+
 class Run:
     """One process. Its output goes to files, so it can be read while the process runs."""
 
@@ -107,7 +116,10 @@ class Ferry:
         self.home = Path(home)
         self.state_dir = self.home / "state/hbferry"
         self.config_file = self.home / "config/hbferry/hbferry.conf"
-        self.env = os.environ | {
+        self.env = direct_environment() | {
+            # No realm and no ticket, until a test gives it the rig's.
+            "KRB5_CONFIG": os.devnull,
+            "KRB5CCNAME": f"FILE:{self.home}/tickets",
             "XDG_STATE_HOME": str(self.state_dir.parent),
             "XDG_CONFIG_HOME": str(self.config_file.parents[1]),
             "UBSAN_OPTIONS": "print_stacktrace=1",

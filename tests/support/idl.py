@@ -10,10 +10,12 @@ from pathlib import Path
 from support.rig import rig
 
 
-def hbase_idl():
+def hbase_idl(api="thrift2"):
+    """The text of HBase's IDL for "thrift2", or for "thrift", which is Thrift1."""
+    name = "hbase" if api == "thrift2" else "Hbase"
     (jar,) = Path(rig("jars")).glob("hbase-thrift-*.jar")
     with zipfile.ZipFile(jar) as archive:
-        return archive.read("org/apache/hadoop/hbase/thrift2/hbase.thrift").decode()
+        return archive.read(f"org/apache/hadoop/hbase/{api}/{name}.thrift").decode()
 
 
 def compile_idl(text, generator, folder):

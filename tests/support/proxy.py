@@ -8,11 +8,8 @@ A hook is any function of a Call. It may change `call.args` or `call.result`, or
 
 import math
 import socket
-import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
 from thrift.protocol.TBinaryProtocol import TBinaryProtocolAccelerated
 from thrift.Thrift import TApplicationException, TException, TMessageType
@@ -21,15 +18,12 @@ from thrift.transport.TTransport import TFramedTransport, TMemoryBuffer
 
 from support.client import binary_protocol
 from support.idl import service, ttypes
+from support.interceptor import HangUp, Interceptor
 from support.rig import LOOPBACK
 
 ALWAYS = math.inf
 PUTS = ("putMultiple", "checkAndPut")
 WRITES = (*PUTS, "deleteMultiple", "createTable", "createNamespace")
-
-
-class HangUp(Exception):
-    """Raised by a hook to close both connections."""
 
 
 def _encode(name, kind, sequence, body):
@@ -116,76 +110,27 @@ def cut(call):
     raise HangUp
 
 
-@dataclass
-class Rule:
-    names: tuple
-    hook: Callable
-    when: Callable
-    skip: int
-    times: float
-    fired: int = 0
-
-    def takes(self, call):
-        if call.name not in self.names or self.fired >= self.times or not self.when(call):
-            return False
-        if self.skip:
-            self.skip -= 1
-            return False
-        self.fired += 1
-        return True
-
-    def cancel(self):
-        self.times = 0
-
-
-class Proxy:
+class Proxy(Interceptor):
     """Connections go to the given gateway ports in turn, as through a load balancer.
 
     With `frame_size`, clients see a framed gateway that cuts its replies into frames of that size.
     """
 
     def __init__(self, *ports, idle_timeout=None, frame_size=None):
-        self.calls = []
         self.open_scanners = set()
         self.idle_hangups = 0
-        self.closing = threading.Event()
         self.frame_size = frame_size
         self._ports = ports
         self._idle_timeout = idle_timeout
-        self._before, self._after, self._sockets, self._errors = [], [], [], []
-        self._lock = threading.Lock()
-        self._listener = socket.create_server((LOOPBACK, 0))
-        self.port = self._listener.getsockname()[1]
-        threading.Thread(target=self._accept, daemon=True).start()
+        super().__init__()
 
     def url(self, table):
         name = getattr(table, "name", table)
         framed = "true" if self.frame_size else "false"
         return f"thrift://{LOOPBACK}:{self.port}/{name}?api=2&framed={framed}&protocol=binary"
 
-    def before(self, names, hook, **limits):
-        return self._add(self._before, names, hook, **limits)
-
-    def after(self, names, hook, **limits):
-        return self._add(self._after, names, hook, **limits)
-
-    def seen(self, *names):
-        return [call for call in self.calls if call.name in names]
-
-    def _add(self, rules, names, hook, *, skip=0, times=1, when=lambda _call: True):
-        rules.append(Rule((names,) if isinstance(names, str) else tuple(names), hook, when, skip, times))
-        return rules[-1]
-
-    def _accept(self):
-        turn = 0
-        with suppress(OSError):
-            while True:
-                client, _ = self._listener.accept()
-                port = self._ports[turn % len(self._ports)]
-                turn += 1
-                threading.Thread(target=self._serve, args=(client, port), daemon=True).start()
-
-    def _serve(self, client, port):
+    def _serve(self, client, turn):
+        port = self._ports[turn % len(self._ports)]
         with (
             suppress(HangUp, OSError, EOFError, TException),
             client,
@@ -229,27 +174,3 @@ class Proxy:
             self.open_scanners.add((port, call.result.success))
         elif call.name == "closeScanner":
             self.open_scanners.discard((port, call.args.scannerId))
-
-    def _apply(self, rules, call):
-        try:
-            with self._lock:
-                hooks = [rule.hook for rule in rules if rule.takes(call)]
-            for hook in hooks:
-                hook(call)
-        except HangUp:
-            raise
-        except Exception as error:
-            self._errors.append(error)
-            raise HangUp from error
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.closing.set()
-        for each in (self._listener, *self._sockets):
-            with suppress(OSError):
-                each.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
-        if self._errors:
-            raise self._errors[0]

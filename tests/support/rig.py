@@ -1,5 +1,6 @@
 """Calls tests/rig/hbase-rig, and finds ports for what it starts."""
 
+import fcntl
 import os
 import random
 import socket
@@ -45,6 +46,27 @@ def port_block():
                 yield base
                 return
     raise OSError("no block of ports is free")
+
+
+def once(record, make):
+    """Gives make() as text. Of all the processes that name the same record file, only the first calls it."""
+    with open(record, "a+") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        file.seek(0)
+        if not (text := file.read()):
+            file.write(text := str(make()))
+        return text
+
+
+def started_once(record, start):
+    """Gives the port of a server that outlives this process, and calls start(port) if there is none yet."""
+
+    def start_on_free_port():
+        with port_block() as port:
+            start(port)
+        return port
+
+    return int(once(record, start_on_free_port))
 
 
 @contextmanager

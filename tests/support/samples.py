@@ -1,8 +1,27 @@
 """Made-up table contents, and comparisons whose failures stay short."""
 
 import random
+import struct
 
-from support.cells import cell, escape, in_scan_order
+from support.cells import Cell, cell, escape, in_scan_order
+
+AWKWARD_FAMILIES = {"f": {"VERSIONS": 1000}, "g": {}}
+EVERY_BYTE = bytes(range(256))
+AWKWARD_CELLS = [
+    *(Cell(bytes([b]), b"f", bytes([b]), 5, bytes([b])) for b in EVERY_BYTE),
+    *(Cell(bytes([b]) + b"salted", b"f", EVERY_BYTE, 5, EVERY_BYTE[::-1]) for b in EVERY_BYTE),
+    *(cell(b"k" + tail * length, "f:q", 5, "v") for tail in (b"\x00", b"\xff") for length in range(1, 5)),
+    *(cell(b"\xff" * length, "g:q", 5, "v") for length in (2, 3, 40)),
+    cell(EVERY_BYTE, "f:q", 5, "v"),
+    cell(b"long" * 8000, b"f:" + b"q" * 70_000, 5, "v"),
+    cell("empty", "f:", 5, "no qualifier"),
+    cell("empty", "f:no-value", 5, ""),
+    cell("empty", "g:", 5, ""),
+    *(cell("times", "f:q", stamp, str(stamp)) for stamp in (0, 1, 2**31, 2**32 + 1, 2**62, 2**63 - 2)),
+    *(cell("versions", "f:q", stamp, "same") for stamp in range(1, 301)),
+    cell("typed", "f:text", 5, "42"),
+    cell("typed", "f:integer", 5, struct.pack(">q", 42)),
+]
 
 
 def row_key(number):

@@ -47,8 +47,7 @@ def integration_tests(build):
     results.unlink(missing_ok=True)
     command = [sys.executable, "-m", "pytest", "tests/integration", "-q", f"--junitxml={results}"]
     command += [f"--numprocesses={WORKERS}", "--dist=loadfile", "--durations=5"]
-    if build.endswith("sanitize"):
-        command += ["-m", "not unsanitized"]
+    command += ["-m", "not unsanitized" if build.endswith("sanitize") else "not once"]
     status = subprocess.call(command, env=os.environ | {"HBFERRY": f"{build}/hbferry"})
     cases = ElementTree.parse(results).iter("testcase") if results.exists() else ()
     counts = Counter(outcome(not {part.tag for part in c} & {"failure", "error", "skipped"}) for c in cases)

@@ -4,7 +4,8 @@ import threading
 from typing import NamedTuple
 
 from support.ferry import wait_until
-from support.proxy import ALWAYS, HangUp
+from support.interceptor import HangUp
+from support.proxy import ALWAYS
 
 # Each call that writes cells, with the options under which a pass is sure to use it.
 OPTIONS_THAT_ENSURE = {

@@ -1,13 +1,14 @@
 # `make` builds build/hbferry. The targets that need servers are in tests/tests.mk.
 
-PACKAGES := gio-2.0 gio-unix-2.0 thrift_c_glib jansson libcurl sqlite3 libxxhash libmicrohttpd
+PACKAGES := gio-2.0 gio-unix-2.0 thrift_c_glib jansson libcurl sqlite3 libxxhash libmicrohttpd \
+	zlib snappy liblz4 libzstd
 CFLAGS ?= -O3 -g
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wformat=2
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 # Expanded on first use, so that `make test` can install the packages first.
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES))))$(PACKAGE_CFLAGS)
-LIBRARIES = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lm
+LIBRARIES = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lbz2 -lcsv -lm
 COMPILE_FLAGS = -std=c11 -D_GNU_SOURCE -DG_LOG_DOMAIN='"hbferry"' -Isrc -isystem gen-c $(PACKAGE_CFLAGS) $(CPPFLAGS)
 
 # `make V=1` shows whole commands.

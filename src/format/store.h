@@ -1,0 +1,71 @@
+/* Where files live. Each kind of store is one function table; errors name the path. */
+#pragma once
+
+#include "core/error.h"
+#include "core/span.h"
+
+#define STANDARD_INPUT "-"
+
+typedef enum {
+    FILE_MISSING,
+    FILE_PLAIN,
+    FILE_FOLDER,
+    FILE_STREAM, /* a pipe or the like, which can be read once, from its start */
+} FileKind;
+
+typedef struct {
+    FileKind kind;
+    gint64 size;
+    gint64 modified; /* in the store's own unit */
+} FileInfo;
+
+/* The head of each store's own type. Safe for any number of threads; a handle is for one at a time. */
+typedef struct FileStore FileStore;
+
+struct FileStore {
+    GCancellable *stop;
+
+    gboolean (*stat)(FileStore *store, const char *path, FileInfo *out_info, GError **error);
+    /* Appends a folder's entries, as allocated names without their folder. */
+    gboolean (*list)(FileStore *store, const char *path, GPtrArray *names, GError **error);
+
+    gpointer (*open)(FileStore *store, const char *path, gint64 offset, GError **error);
+    /* Gives at least one byte, 0 at the file's end, or -1. */
+    gssize (*read)(gpointer reading, guint8 *buffer, gsize len, GError **error);
+    void (*close)(gpointer reading);
+
+    /* Replaces what is there. The handle ends with `finish`, which makes the file durable, or `abandon`. */
+    gpointer (*create)(FileStore *store, const char *path, GError **error);
+    gboolean (*write)(gpointer writing, Span bytes, GError **error);
+    gboolean (*finish)(gpointer writing, GError **error);
+    void (*abandon)(gpointer writing);
+
+    gboolean (*rename)(FileStore *store, const char *from, const char *to, GError **error);
+    /* A file or an empty folder. A missing one is no error. */
+    gboolean (*remove)(FileStore *store, const char *path, GError **error);
+    /* With its parents. An existing one is no error. */
+    gboolean (*make_folder)(FileStore *store, const char *path, GError **error);
+
+    void (*free)(FileStore *store);
+};
+
+/* Whether a word of the command line is written as a path or a store's URL, and so cannot be a table. */
+gboolean store_claims(const char *location);
+
+/* The store for a location as typed, and the location's absolute path, which has no slash at its end. */
+FileStore *store_open(const char *location, GCancellable *stop, char **out_path, GError **error);
+void store_free(FileStore *store);
+
+FileStore *local_store_new(GCancellable *stop);
+
+/* Sorted by name. */
+GPtrArray *store_list(FileStore *store, const char *folder, GError **error);
+GBytes *store_read_all(FileStore *store, const char *path, gsize most_bytes, GError **error);
+gboolean store_write_all(FileStore *store, const char *path, Span bytes, GError **error);
+
+static inline char *path_join(const char *folder, const char *name)
+{
+    return g_strconcat(folder, "/", name, NULL);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FileStore, store_free)

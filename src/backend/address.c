@@ -52,13 +52,22 @@ static gboolean parse_table(Address *address, const char *path, GError **error)
     return TRUE;
 }
 
+/* Any '@' but that of a Kerberos name or a user's. */
+static gboolean has_user_info(const char *text)
+{
+    g_autoptr(GRegex) names = g_regex_new("[?&](principal|service|user)=[^&]*", G_REGEX_RAW, 0, NULL);
+    g_autofree char *rest = g_regex_replace_literal(names, text, -1, 0, "", 0, NULL);
+    return strchr(rest, '@') != NULL;
+}
+
 /* GUri cannot parse a list of hosts, so the parts are cut out here. */
 static gboolean parse(Address *address, const char *text, GError **error)
 {
     const char *separator = strstr(text, "://");
-    if (strchr(text, '@') != NULL)
+    if (has_user_info(text))
         return fail(error, FERRY_ERROR_USAGE,
-                    "an address takes no user or password, which others could read there");
+                    "an address takes no password, which others could read there; give ?user=NAME with "
+                    "password-env=VARIABLE or password-file=FILE, and proxy=env for a proxy's");
     if (separator == NULL)
         return fail(error, FERRY_ERROR_USAGE, "'%s' is not an address such as " EXAMPLE, text);
 
@@ -83,10 +92,33 @@ Address *address_parse(const char *text, GError **error)
     return parse(address, text, error) ? g_steal_pointer(&address) : NULL;
 }
 
+Address *address_with_table(const char *url, const char *table, GError **error)
+{
+    int query_at = (int)strcspn(url, "?");
+    int base_len = query_at - (query_at > 0 && url[query_at - 1] == '/');
+    g_autofree char *whole = g_strdup_printf("%.*s/%s%s", base_len, url, table, url + query_at);
+    return address_parse(whole, error);
+}
+
+void address_set_default(Address *address, const char *key, const char *value)
+{
+    if (value != NULL && address_get(address, key) == NULL)
+        g_hash_table_insert(address->parameters, g_strdup(key), g_strdup(value));
+}
+
+char *address_place(GNetworkAddress *host, guint16 default_port)
+{
+    const char *name = g_network_address_get_hostname(host);
+    guint16 port = g_network_address_get_port(host);
+    gboolean is_ipv6 = strchr(name, ':') != NULL;
+    return g_strdup_printf("%s%s%s:%u", is_ipv6 ? "[" : "", name, is_ipv6 ? "]" : "",
+                           port != 0 ? port : default_port);
+}
+
 gboolean address_choice(const Address *address, const char *key, const char *const *choices, int *out_index,
                         GError **error)
 {
-    const char *value = g_hash_table_lookup(address->parameters, key);
+    const char *value = address_get(address, key);
     *out_index = -1;
     for (int i = 0; value != NULL && choices[i] != NULL; i++) {
         if (g_ascii_strcasecmp(value, choices[i]) == 0)

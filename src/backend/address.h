@@ -13,7 +13,21 @@ typedef struct {
 } Address;
 
 Address *address_parse(const char *text, GError **error);
+/* `url` is an address without its table. */
+Address *address_with_table(const char *url, const char *table, GError **error);
 void address_free(Address *address);
+
+/* Sets a parameter that the address does not give, unless `value` is NULL. */
+void address_set_default(Address *address, const char *key, const char *value);
+
+/* HOST:PORT, as a URL spells it. */
+char *address_place(GNetworkAddress *host, guint16 default_port);
+
+/* NULL if it is not given. */
+static inline const char *address_get(const Address *address, const char *key)
+{
+    return g_hash_table_lookup(address->parameters, key);
+}
 
 /* The index in `choices` of a parameter's value, or -1 if it is not given. */
 gboolean address_choice(const Address *address, const char *key, const char *const *choices, int *out_index,

@@ -13,6 +13,12 @@ typedef enum {
     CAN_CHECK_PUT = 1 << 2, /* and keep timestamps */
 } Capability;
 
+typedef enum {
+    QUIRK_READS_ALL_TIMES = 1 << 0,           /* the back end applies a query's `since`, not the server */
+    QUIRK_CHECKS_NO_EMPTY_QUALIFIER = 1 << 1, /* an exception to CAN_CHECK_PUT */
+    QUIRK_BORROWS_SCHEMA = 1 << 2,            /* another gateway describes and creates its table */
+} Quirk;
+
 /* What to read of each row. */
 typedef struct {
     const GArray *columns; /* Column; NULL or none for all. A raw read returns their whole families. */
@@ -51,6 +57,10 @@ typedef struct {
     Capability capabilities;
     gsize max_request; /* bytes of cells that one call can carry */
     guint dialect;     /* the back end's own note of what it detected */
+    Quirk quirks;
+    const char *api, *transport, *login; /* for people; may be NULL */
+    gpointer detail;                     /* more of the back end's own */
+    GDestroyNotify free_detail;
 } Endpoint;
 
 /* The head of each back end's own connection type. Used by one thread at a time. */
@@ -61,7 +71,7 @@ typedef struct {
 } Connection;
 
 struct Backend {
-    const char *scheme;
+    const char *scheme; /* also stands for SCHEME+TRANSPORT */
 
     gboolean (*reach)(Endpoint *endpoint, GError **error);
     /* `turn` spreads connections over the address's hosts. */
@@ -70,6 +80,8 @@ struct Backend {
 
     /* Gives "" if the server does not tell. */
     gboolean (*cluster_id)(Connection *connection, char **out_id, GError **error);
+    /* Optional. Gives HBase's release, or "". */
+    gboolean (*version)(Connection *connection, char **out_version, GError **error);
     /* Gives NULL for a missing table. */
     gboolean (*describe)(Connection *connection, Schema **out_schema, GError **error);
     gboolean (*list_regions)(Connection *connection, GArray *regions, GError **error);
@@ -83,8 +95,12 @@ struct Backend {
     /* Appends the rows of `page->rows` ascending keys. */
     gboolean (*get)(Connection *connection, const Query *query, const Span *keys, Page *page, Batch *batch,
                     GError **error);
-    /* Optional. Gives NULL for an empty range. */
+    /* Optional, and may be a guess. Gives NULL for an empty range. */
     gboolean (*last_key)(Connection *connection, const KeyRange *range, GBytes **out_key, GError **error);
+    /* Optional. The body of REST's /status/cluster. */
+    GBytes *(*cluster_status)(Connection *connection, GError **error);
+    /* Optional, where markers cannot be shown: whether a table that shows no row holds no marker either. */
+    gboolean (*is_blank)(Connection *connection);
 
     /* One row in parts, one row at a time on a connection. `read_row` appends until the batch has grown to
      * `bytes`, and nothing at the row's end. */
@@ -99,7 +115,32 @@ struct Backend {
     gboolean (*delete)(Connection *connection, const Cell *const *cells, gsize count, GError **error);
 };
 
-const Backend *backend_find(const char *scheme, GError **error);
+/* Fills in an endpoint that has its address, time-out and stop. A failure names any other address at which
+ * that port answers. The endpoint may get another back end than its scheme's. */
+gboolean endpoint_reach(Endpoint *endpoint, GError **error);
+void endpoint_clear(Endpoint *endpoint);
+
+/* Rows for a server to fetch at a time, so that it reads little beyond a page whose end it is not told. */
+static inline gsize rows_per_fetch(gsize rows)
+{
+    return rows < 64 ? rows + 1 : rows / 4 + 1;
+}
 
 /* Sets the error for a server's complaint, classified by HBase's wording. Returns FALSE. */
-gboolean backend_fail_with_complaint(const char *complaint, gboolean may_retry, GError **error);
+gboolean backend_fail_by_wording(const char *complaint, FerryError otherwise, GError **error);
+
+static inline gboolean backend_fail_with_complaint(const char *complaint, gboolean may_retry, GError **error)
+{
+    return backend_fail_by_wording(complaint, may_retry ? FERRY_ERROR_TRANSIENT : FERRY_ERROR_DOUBTFUL,
+                                   error);
+}
+
+static inline gboolean backend_fail_disabled(GError **error)
+{
+    return fail(error, FERRY_ERROR_REFUSED, "the table is disabled; enable it first");
+}
+
+/* Fails unless a reply's rows are in the range that was asked for. */
+gboolean backend_check_rows(const KeyRange *range, const Batch *batch, GError **error);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Endpoint, endpoint_clear)

@@ -4,15 +4,22 @@
 
 #include <curl/curl.h>
 
-#define LARGEST_BODY (64 * MIB)
-#define CONNECT_TIMEOUT_MS 1500L
+#define LARGEST_WHOLE_BODY (64 * MIB)
+#define BUFFER_BYTES (256 * KIB)
+#define GET_CONNECT_TIMEOUT (1500 * G_TIME_SPAN_MILLISECOND)
 
 struct HttpClient {
     CURLM *multi;
     CURL *easy;
     struct curl_slist *headers;
-    GCancellable *stop;
-    GPollFD stopped;
+    HttpRequest request;
+    HttpReply reply;
+    GString *piece;
+    gboolean piece_given, under_way;
+    gboolean heard; /* since the last look */
+    int sendings;
+    CURLcode result;
+    char detail[CURL_ERROR_SIZE];
 };
 
 static gpointer start_curl(G_GNUC_UNUSED gpointer unused)
@@ -21,67 +28,282 @@ static gpointer start_curl(G_GNUC_UNUSED gpointer unused)
     return NULL;
 }
 
-static size_t take_body(char *data, G_GNUC_UNUSED size_t one, size_t len, void *body)
+static size_t take_body(char *data, G_GNUC_UNUSED size_t one, size_t len, void *user)
 {
-    return g_byte_array_append(body, (const guint8 *)data, (guint)len)->len <= LARGEST_BODY ? len : 0;
+    HttpClient *client = user;
+    g_string_append_len(client->piece, data, (gssize)len);
+    return len;
 }
 
-HttpClient *http_client_new(GCancellable *stop)
+static void clear_reply(HttpReply *reply)
+{
+    g_free(reply->location);
+    g_free(reply->challenge);
+    g_free(reply->content_type);
+    *reply = (HttpReply){0};
+}
+
+static void keep_header(char **place, const char *value)
+{
+    char *joined = *place != NULL ? g_strconcat(*place, ", ", value, NULL) : g_strdup(value);
+    g_free(*place);
+    *place = joined;
+}
+
+static size_t take_header(char *data, G_GNUC_UNUSED size_t one, size_t len, void *user)
+{
+    HttpClient *client = user;
+    g_autofree char *line = g_strndup(data, len);
+    char *colon = strchr(line, ':');
+    client->heard = TRUE;
+    if (colon == NULL)
+        return len;
+    *colon = '\0';
+    const char *value = g_strstrip(colon + 1);
+    if (g_ascii_strcasecmp(line, "Location") == 0)
+        keep_header(&client->reply.location, value);
+    else if (g_ascii_strcasecmp(line, "WWW-Authenticate") == 0)
+        keep_header(&client->reply.challenge, value);
+    else if (g_ascii_strcasecmp(line, "Content-Type") == 0)
+        keep_header(&client->reply.content_type, value);
+    else if (g_ascii_strcasecmp(line, "Date") == 0)
+        client->reply.date = MAX((gint64)curl_getdate(value, NULL), 0) * 1000;
+    return len;
+}
+
+/* libcurl would quietly send a request again whose connection died. A second fetch from a scanner skips rows,
+ * and a second schema disables the table that the first one made. */
+static int allow_one_sending(void *user, G_GNUC_UNUSED char *peer, G_GNUC_UNUSED char *local,
+                             G_GNUC_UNUSED int peer_port, G_GNUC_UNUSED int local_port)
+{
+    return ++((HttpClient *)user)->sendings > 1 ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+}
+
+static void apply_options(CURL *easy, const HttpOptions *options)
+{
+    if (g_strcmp0(options->proxy, "env") != 0) {
+        curl_easy_setopt(easy, CURLOPT_PROXY, options->proxy != NULL ? options->proxy : "");
+        curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
+    }
+    /* A named CA is the only one that is trusted. */
+    if (options->ca != NULL) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, options->ca);
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    }
+    curl_easy_setopt(easy, CURLOPT_SSLCERT, options->certificate);
+    curl_easy_setopt(easy, CURLOPT_SSLKEY, options->key);
+    curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, options->gzip ? "gzip" : NULL);
+}
+
+HttpClient *http_client_new(const HttpOptions *options)
 {
     static GOnce started = G_ONCE_INIT;
     g_once(&started, start_curl, NULL);
     HttpClient *client = g_new(HttpClient, 1);
-    *client = (HttpClient){curl_multi_init(),
-                           curl_easy_init(),
-                           curl_slist_append(NULL, "Accept: application/json"),
-                           stop,
-                           {.fd = -1}};
-    g_cancellable_make_pollfd(stop, &client->stopped);
-    curl_easy_setopt(client->easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(client->easy, CURLOPT_PROXY, "");
-    curl_easy_setopt(client->easy, CURLOPT_HTTPHEADER, client->headers);
-    curl_easy_setopt(client->easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
-    curl_easy_setopt(client->easy, CURLOPT_WRITEFUNCTION, take_body);
+    *client = (HttpClient){.multi = curl_multi_init(), .easy = curl_easy_init(), .piece = g_string_new(NULL)};
+    CURL *easy = client->easy;
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
+    curl_easy_setopt(easy, CURLOPT_COOKIEFILE, "");
+    curl_easy_setopt(easy, CURLOPT_USERAGENT, "hbferry");
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)BUFFER_BYTES);
+    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)BUFFER_BYTES);
+    curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, client->detail);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_body);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, client);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, take_header);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, client);
+    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, allow_one_sending);
+    curl_easy_setopt(easy, CURLOPT_PREREQDATA, client);
+    apply_options(easy, options != NULL ? options : &(HttpOptions){0});
     return client;
+}
+
+static void end_transfer(HttpClient *client, CURLcode result)
+{
+    if (client->under_way)
+        curl_multi_remove_handle(client->multi, client->easy);
+    client->under_way = FALSE;
+    client->result = result;
 }
 
 void http_client_free(HttpClient *client)
 {
-    g_cancellable_release_fd(client->stop);
+    if (client == NULL)
+        return;
+    end_transfer(client, CURLE_OK);
     curl_easy_cleanup(client->easy);
     curl_multi_cleanup(client->multi);
     curl_slist_free_all(client->headers);
+    clear_reply(&client->reply);
+    g_string_free(client->piece, TRUE);
     g_free(client);
 }
 
-static CURLcode perform(HttpClient *client)
+const HttpReply *http_reply(const HttpClient *client)
 {
-    struct curl_waitfd stopped = {.fd = client->stopped.fd, .events = CURL_WAIT_POLLIN};
-    int running = 1, queued;
-    curl_multi_add_handle(client->multi, client->easy);
-    while (curl_multi_perform(client->multi, &running) == CURLM_OK && running > 0 &&
-           !g_cancellable_is_cancelled(client->stop))
-        curl_multi_poll(client->multi, &stopped, 1, 1000, NULL);
-    const CURLMsg *done = curl_multi_info_read(client->multi, &queued);
-    CURLcode result = done != NULL ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
-    curl_multi_remove_handle(client->multi, client->easy);
-    return result;
+    return &client->reply;
 }
 
-GBytes *http_get(HttpClient *client, const char *url, gint64 timeout, GError **error)
+static void wake(G_GNUC_UNUSED GCancellable *stop, gpointer multi)
 {
-    g_autoptr(GByteArray) body = g_byte_array_sized_new(1);
-    long status = 0;
-    curl_easy_setopt(client->easy, CURLOPT_URL, url);
-    curl_easy_setopt(client->easy, CURLOPT_TIMEOUT_MS, (long)(timeout / 1000));
-    curl_easy_setopt(client->easy, CURLOPT_WRITEDATA, body);
-    CURLcode result = perform(client);
-    curl_easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &status);
-    if (result == CURLE_OK && status == 200)
-        return g_byte_array_free_to_bytes(g_steal_pointer(&body));
-    if (result != CURLE_OK)
-        ferry_set_error(error, FERRY_ERROR_TRANSIENT, "%s", curl_easy_strerror(result));
-    else
-        ferry_set_error(error, FERRY_ERROR_FAILED, "HTTP status %ld", status);
+    curl_multi_wakeup(multi);
+}
+
+/* Runs the transfer until some of the body has come, or it has ended. */
+static void perform(HttpClient *client)
+{
+    const HttpRequest *request = &client->request;
+    gulong waker = request->stop != NULL
+                       ? g_cancellable_connect(request->stop, G_CALLBACK(wake), client->multi, NULL)
+                       : 0;
+    gint64 deadline = g_get_monotonic_time() + request->timeout;
+    for (curl_off_t sent_before = 0, sent = 0; client->under_way; sent_before = sent) {
+        int running, queued;
+        curl_multi_perform(client->multi, &running);
+        curl_easy_getinfo(client->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
+        const CURLMsg *done = curl_multi_info_read(client->multi, &queued);
+        gint64 now = g_get_monotonic_time();
+        if (client->heard || sent > sent_before)
+            deadline = now + request->timeout;
+        client->heard = FALSE;
+        if (done != NULL)
+            end_transfer(client, done->data.result);
+        else if (g_cancellable_is_cancelled(request->stop))
+            end_transfer(client, CURLE_ABORTED_BY_CALLBACK);
+        else if (client->piece->len > 0)
+            break;
+        else if (now >= deadline)
+            end_transfer(client, CURLE_OPERATION_TIMEDOUT);
+        else
+            curl_multi_poll(client->multi, NULL, 0, (int)MIN((deadline - now) / 1000 + 1, 1000), NULL);
+    }
+    g_cancellable_disconnect(request->stop, waker);
+}
+
+static gboolean check_result(HttpClient *client, GError **error)
+{
+    const char *detail = *client->detail != '\0' ? client->detail : curl_easy_strerror(client->result);
+    g_autofree char *waited = NULL;
+    switch (client->result) {
+    case CURLE_OK:
+        return TRUE;
+    case CURLE_ABORTED_BY_CALLBACK:
+        return client->sendings > 1 ? fail(error, FERRY_ERROR_TRANSIENT, "the gateway closed the connection")
+                                    : fail(error, FERRY_ERROR_STOPPED, "stopped");
+    case CURLE_OPERATION_TIMEDOUT:
+        waited = format_duration(client->request.timeout);
+        return fail(error, FERRY_ERROR_TIMEOUT, "timed out: no answer for %s", waited);
+    case CURLE_PEER_FAILED_VERIFICATION:
+        return fail(
+            error, FERRY_ERROR_REFUSED,
+            "the server's certificate is not accepted (%s); use the host name that it is made out to, "
+            "and name a private CA with ?ca=FILE",
+            detail);
+    case CURLE_SSL_CACERT_BADFILE:
+    case CURLE_SSL_CERTPROBLEM:
+        return fail(error, FERRY_ERROR_USAGE, "%s; ca=, cert= and key= take PEM files", detail);
+    case CURLE_URL_MALFORMAT:
+        return fail(error, FERRY_ERROR_USAGE, "%s", detail);
+    /* Its own words would show the proxy's password. */
+    case CURLE_COULDNT_RESOLVE_PROXY:
+        return fail(error, FERRY_ERROR_TRANSIENT, "the proxy's name is malformed or unknown");
+    case CURLE_UNSUPPORTED_PROTOCOL:
+    case CURLE_WEIRD_SERVER_REPLY:
+        return fail(error, FERRY_ERROR_GARBLED, "the reply is not HTTP");
+    default:
+        if (strstr(detail, "certificate") != NULL)
+            return fail(error, FERRY_ERROR_REFUSED,
+                        "%s; the server wants a client certificate that it trusts: ?cert=FILE&key=FILE",
+                        detail);
+        return fail(error, FERRY_ERROR_TRANSIENT, "%s", detail);
+    }
+}
+
+static void set_request(HttpClient *client, const HttpRequest *request)
+{
+    CURL *easy = client->easy;
+    client->request = *request;
+    curl_slist_free_all(client->headers);
+    client->headers = curl_slist_append(NULL, "Expect:");
+    for (guint i = 0; request->headers != NULL && i < request->headers->len; i++)
+        client->headers = curl_slist_append(client->headers, request->headers->pdata[i]);
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, client->headers);
+    curl_easy_setopt(easy, CURLOPT_URL, request->url);
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)(request->connect_timeout / 1000));
+    curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
+    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
+    if (request->body.data != NULL) {
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.len);
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->body.data);
+    }
+}
+
+gboolean http_begin(HttpClient *client, const HttpRequest *request, GError **error)
+{
+    /* A reader that knows where its message ends has not waited for the end of the body. */
+    if (client->under_way && client->piece_given) {
+        g_string_truncate(client->piece, 0);
+        client->request.timeout = MIN(client->request.timeout, G_TIME_SPAN_SECOND);
+        perform(client);
+    }
+    end_transfer(client, CURLE_OK);
+    clear_reply(&client->reply);
+    g_string_truncate(client->piece, 0);
+    client->piece_given = FALSE;
+    client->sendings = 0;
+    *client->detail = '\0';
+
+    set_request(client, request);
+    client->under_way = TRUE;
+    curl_multi_add_handle(client->multi, client->easy);
+    perform(client);
+    curl_easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &client->reply.status);
+    client->reply.never_connected = client->result == CURLE_COULDNT_CONNECT ||
+                                    client->result == CURLE_COULDNT_RESOLVE_HOST ||
+                                    client->result == CURLE_COULDNT_RESOLVE_PROXY ||
+                                    (client->result == CURLE_OPERATION_TIMEDOUT && client->sendings == 0);
+    /* A server may turn a request down, and hang up on the rest of it. */
+    return client->reply.status >= 300 || check_result(client, error);
+}
+
+gboolean http_next(HttpClient *client, Span *out_piece, GError **error)
+{
+    if (client->piece_given) {
+        g_string_truncate(client->piece, 0);
+        perform(client);
+    }
+    client->piece_given = TRUE;
+    *out_piece = (Span){(const guint8 *)client->piece->str, client->piece->len};
+    return check_result(client, error);
+}
+
+GBytes *http_rest(HttpClient *client, GError **error)
+{
+    g_autoptr(GString) body = g_string_new(NULL);
+    for (Span piece; http_next(client, &piece, error);) {
+        if (piece.len == 0)
+            return g_string_free_to_bytes(g_steal_pointer(&body));
+        if (g_string_append_len(body, (const char *)piece.data, (gssize)piece.len)->len >
+            LARGEST_WHOLE_BODY) {
+            ferry_set_error(error, FERRY_ERROR_GARBLED, "the reply is over 64 MB");
+            break;
+        }
+    }
+    return NULL;
+}
+
+GBytes *http_get(HttpClient *client, const char *url, gint64 timeout, GCancellable *stop, GError **error)
+{
+    g_autoptr(GPtrArray) headers = g_ptr_array_new();
+    g_ptr_array_add(headers, "Accept: application/json");
+    HttpRequest request = {"GET", url, headers, {0}, timeout, GET_CONNECT_TIMEOUT, stop};
+    if (!http_begin(client, &request, error))
+        return NULL;
+    if (client->reply.status == 200)
+        return http_rest(client, error);
+    ferry_set_error(error, FERRY_ERROR_FAILED, "HTTP status %ld", client->reply.status);
     return NULL;
 }

@@ -1,22 +1,20 @@
 #include "cli/config.h"
 
-#include "core/error.h"
-#include "core/units.h"
-
-#include <errno.h>
-#include <stdio.h>
+#include "backend/access.h"
+#include "core/text_file.h"
 
 #define DEFAULTS "defaults"
 #define CLUSTER "cluster "
-#define LARGEST_FILE MIB
 
 struct Config {
     char *path;
     GKeyFile *file;
 };
 
-/* Besides its url, a cluster can hold the options that describe it as a target. */
-static const char *const cluster_keys[] = {"url", "info-port", "status-url", NULL};
+#define ADDRESS_KEYS "api", "framed", "protocol", "schema", ACCESS_PARAMETERS, KERBEROS_PARAMETERS
+
+/* Besides its url, a cluster can hold that url's parameters, and the options that describe it as a target. */
+static const char *const cluster_keys[] = {"url", "info-port", "status-url", ADDRESS_KEYS, NULL};
 
 void config_free(Config *config)
 {
@@ -37,7 +35,8 @@ static gboolean check_group(const Config *config, const char *group, GError **er
     for (char **key = keys; *key != NULL; key++) {
         if (is_cluster && !g_strv_contains(cluster_keys, *key))
             return fail_unknown("key", *key, text_nearest(*key, cluster_keys),
-                                "a cluster takes url, info-port and status-url", error);
+                                "a cluster takes url, info-port, status-url and the parameters of an address",
+                                error);
         if (!is_cluster && (option_find(*key) == NULL || g_str_equal(*key, "config")))
             return fail_unknown("key", *key,
                                 g_str_equal(*key, "config") ? NULL : option_suggest(*key, FOR_ALL),
@@ -52,22 +51,12 @@ static gboolean check_group(const Config *config, const char *group, GError **er
            fail(error, FERRY_ERROR_USAGE, "[%s] has no url, as in url=thrift://host:9090", group);
 }
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
-
 static gboolean read_file(Config *config, GError **error)
 {
-    g_autoptr(FILE) file = fopen(config->path, "re");
-    g_autofree char *data = g_malloc(LARGEST_FILE + 1);
-    gsize len = file != NULL ? fread(data, 1, LARGEST_FILE, file) : 0;
-    if (file == NULL || ferror(file))
-        return fail(error, FERRY_ERROR_USAGE, "%s", g_strerror(errno));
-    if (!feof(file))
-        return fail(error, FERRY_ERROR_USAGE, "it is over 1 MB, so it is not a configuration file");
-    if (!g_utf8_validate_len(data, len, NULL))
-        return fail(error, FERRY_ERROR_USAGE, "it is not UTF-8 text; save it as that");
-    data[len] = '\0';
-    if (!g_key_file_load_from_data(config->file, skip_byte_order_mark(data), (gsize)-1, G_KEY_FILE_NONE,
-                                   error)) {
+    g_autofree char *text = text_file_read(config->path, error);
+    if (text == NULL)
+        return FALSE;
+    if (!g_key_file_load_from_data(config->file, text, (gsize)-1, G_KEY_FILE_NONE, error)) {
         g_prefix_error(error, "lines are [SECTION], KEY=VALUE or # COMMENT. ");
         return FALSE;
     }
@@ -105,9 +94,9 @@ static char *cluster_group(const char *address)
 }
 
 /* Quotes or a comment would silently become part of a row key or a file name. */
-static gboolean check_plain(const Option *option, const char *value, GError **error)
+static gboolean check_plain(const char *key, const char *value, GError **error)
 {
-    gboolean has_own_syntax = g_str_has_suffix(option->name, "-cmd") || g_str_equal(option->name, "filter");
+    gboolean has_own_syntax = g_str_has_suffix(key, "-cmd") || g_str_equal(key, "filter");
     if (!has_own_syntax && (*value == '"' || *value == '\''))
         return fail(error, FERRY_ERROR_USAGE, "write the value without quotes");
     return has_own_syntax ||
@@ -140,7 +129,7 @@ gboolean config_apply(const Config *config, CommandSet command, const char *targ
         g_autofree char *value = get_value(config, group, option->name);
         if (value == NULL || !(option->commands & command) || is_given(given, option->name))
             continue;
-        if (!check_plain(option, value, error) || !option_set(option, value, options, error)) {
+        if (!check_plain(option->name, value, error) || !option_set(option, value, options, error)) {
             g_prefix_error(error, "configuration %s: [%s] %s: ", config->path, group, option->name);
             return FALSE;
         }
@@ -163,6 +152,19 @@ static gboolean fail_unknown_cluster(const Config *config, const char *name, GEr
                         error);
 }
 
+static gboolean add_parameters(const Config *config, const char *group, Address *address, GError **error)
+{
+    for (const char *const *key = (const char *[]){ADDRESS_KEYS, NULL}; *key != NULL; key++) {
+        g_autofree char *value = get_value(config, group, *key);
+        if (value != NULL && !check_plain(*key, value, error)) {
+            g_prefix_error(error, "%s: ", *key);
+            return FALSE;
+        }
+        address_set_default(address, *key, value);
+    }
+    return TRUE;
+}
+
 Address *config_resolve(const Config *config, const char *text, GError **error)
 {
     const char *colon = strchr(text, ':');
@@ -175,11 +177,9 @@ Address *config_resolve(const Config *config, const char *text, GError **error)
         fail_unknown_cluster(config, group + strlen(CLUSTER), error);
         return NULL;
     }
-    int query_at = (int)strcspn(url, "?");
-    int base_len = query_at - (query_at > 0 && url[query_at - 1] == '/');
-    g_autofree char *whole = g_strdup_printf("%.*s/%s%s", base_len, url, colon + 1, url + query_at);
-    Address *address = address_parse(whole, error);
-    if (address == NULL)
-        g_prefix_error(error, "%s, by [%s] in %s: ", text, group, config->path);
-    return address;
+    g_autoptr(Address) address = address_with_table(url, colon + 1, error);
+    if (address != NULL && add_parameters(config, group, address, error))
+        return g_steal_pointer(&address);
+    g_prefix_error(error, "%s, by [%s] in %s: ", text, group, config->path);
+    return NULL;
 }

@@ -21,6 +21,12 @@ typedef enum {
     STANDING_MARKER,
 } Standing;
 
+enum {
+    FAMILY_MAX = 127,
+    /* A region server takes at most this much in a request, so no put made a larger cell. */
+    VALUE_MAX = 256 * 1024 * 1024,
+};
+
 typedef struct {
     Span row, family, qualifier, value;
     gint64 timestamp;
@@ -57,6 +63,38 @@ static inline gsize cell_size(const Cell *cell)
 static inline gboolean cell_same_row(const Cell *a, const Cell *b)
 {
     return span_equal(a->row, b->row);
+}
+
+/* Of `count` cells in order, how many are in the row of the first. */
+static inline gsize row_length(const Cell *const *cells, gsize count)
+{
+    gsize length = 1;
+    while (length < count && cell_same_row(cells[length], cells[0]))
+        length++;
+    return length;
+}
+
+/* These three are for FAMILY:QUALIFIER, as Thrift1 and REST spell a column. */
+static inline gsize cell_column_len(const Cell *cell)
+{
+    return cell->family.len + 1 + cell->qualifier.len;
+}
+
+static inline guint8 *cell_put_column(guint8 *at, const Cell *cell)
+{
+    at = span_put(at, cell->family);
+    *at = ':';
+    return span_put(at + 1, cell->qualifier);
+}
+
+static inline gboolean cell_set_column(Cell *cell, Span column)
+{
+    const guint8 *colon = column.len > 0 ? memchr(column.data, ':', column.len) : NULL;
+    if (colon == NULL || colon == column.data)
+        return FALSE;
+    cell->family = (Span){column.data, (gsize)(colon - column.data)};
+    cell->qualifier = (Span){colon + 1, column.len - cell->family.len - 1};
+    return TRUE;
 }
 
 /* Orders the columns of one row. */

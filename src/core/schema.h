@@ -25,7 +25,8 @@ typedef struct {
     KeyRange range;
     char *host;
     guint16 port;
-    gint64 start_code; /* tells one run of a region server from any other */
+    gint64 start_code; /* tells one run of a region server from any other; 0 if unknown */
+    gint64 id;         /* when the region was made; 0 if unknown */
 } Region;
 
 Schema *schema_new(void);

@@ -251,3 +251,11 @@ Schema *selection_target_schema(const Selection *selection, const Schema *source
         add_column_landing(selection, target, source, &g_array_index(selection->renames, Rename, i).from);
     return target;
 }
+
+GByteArray *column_spell(const Column *column)
+{
+    Span family = span_of_bytes(column->family), qualifier = span_of_bytes(column->qualifier);
+    GByteArray *name = g_byte_array_append(g_byte_array_new(), family.data, (guint)family.len);
+    g_byte_array_append(name, (const guint8 *)":", column->qualifier != NULL);
+    return g_byte_array_append(name, qualifier.data, (guint)qualifier.len);
+}

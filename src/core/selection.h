@@ -9,6 +9,9 @@ typedef struct {
     GBytes *qualifier; /* NULL for the whole family */
 } Column;
 
+/* FAMILY or FAMILY:QUALIFIER, as Thrift1 and REST spell it. */
+GByteArray *column_spell(const Column *column);
+
 typedef struct {
     Column from, to;
 } Rename;

@@ -27,6 +27,23 @@ static inline GBytes *span_to_bytes(Span span)
     return g_bytes_new(span.data, span.len);
 }
 
+/* Copies the bytes, and gives their end. */
+static inline guint8 *span_put(guint8 *at, Span span)
+{
+    if (span.len > 0)
+        memcpy(at, span.data, span.len);
+    return at + span.len;
+}
+
+/* Seven bits a byte, as in Protocol Buffers and Thrift's compact protocol. */
+static inline guint8 *varint_put(guint8 *at, guint64 value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *at++ = (guint8)(value | 0x80);
+    *at++ = (guint8)value;
+    return at;
+}
+
 /* HBase's order: unsigned bytes, the shorter first. */
 static inline int span_compare(Span a, Span b)
 {

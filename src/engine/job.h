@@ -45,7 +45,9 @@ typedef struct {
     Schema *source_schema, *target_schema;
     Schema *definition; /* the families that the job writes, as a new target would get them */
     GArray *source_regions;
-    gboolean target_absent; /* in a dry run, which does not create it */
+    gboolean target_absent;            /* in a dry run, which does not create it */
+    _Atomic gboolean target_was_blank; /* of markers too, until the first full pass ends */
+    _Atomic gint64 cells_read_back;
     GArray *target_columns;
     Pager selected, held, found; /* the source as selected, the source raw, and the target */
 
@@ -79,6 +81,13 @@ char *job_default_state_folder(void);
 static inline gboolean job_keeps_state(const Job *job)
 {
     return job->settings->kind != JOB_VERIFY && !job->settings->dry_run;
+}
+
+/* Time windows show deletes only as markers. Without those it takes a sweep to carry them. */
+static inline gboolean job_needs_sweeps_for_deletes(const Job *job)
+{
+    return !table_can(job->source, CAN_SHOW_MARKERS) &&
+           !(job->settings->accepted_losses & REASON_BIT(REASON_DELETE_WITHHELD));
 }
 
 /* Shares --memory among the workers, whenever their number has changed. */

@@ -1,6 +1,7 @@
 #include "engine/report.h"
 
 #include "core/json.h"
+#include "core/text_file.h"
 #include "core/units.h"
 
 #include <errno.h>
@@ -117,8 +118,6 @@ static gboolean read_line(const char *line, gboolean whole_cells, ReportVisitor 
           data);
     return TRUE;
 }
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
 gboolean report_read(const char *path, gboolean whole_cells, ReportVisitor visit, gpointer data,
                      GError **error)

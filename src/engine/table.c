@@ -19,17 +19,14 @@ static void name_table(const Table *table, GError **error)
 
 Table *table_open(const char *role, const Address *address, const TableSettings *settings, GError **error)
 {
-    const Backend *backend = backend_find(address->scheme, error);
-    if (backend == NULL)
-        return NULL;
     Table *table = g_new0(Table, 1);
     table->role = role;
-    table->endpoint = (Endpoint){
-        .backend = backend, .address = address, .timeout = settings->timeout, .stop = settings->stop};
+    table->endpoint = (Endpoint){.address = address, .timeout = settings->timeout, .stop = settings->stop};
     table->retry_for = settings->retry_for;
-    table->idle = g_async_queue_new_full((GDestroyNotify)backend->disconnect);
-    if (backend->reach(&table->endpoint, error))
+    if (endpoint_reach(&table->endpoint, error)) {
+        table->idle = g_async_queue_new_full((GDestroyNotify)table->endpoint.backend->disconnect);
         return table;
+    }
     name_table(table, error);
     table_close(table);
     return NULL;
@@ -37,7 +34,8 @@ Table *table_open(const char *role, const Address *address, const TableSettings 
 
 void table_close(Table *table)
 {
-    g_async_queue_unref(table->idle);
+    g_clear_pointer(&table->idle, g_async_queue_unref);
+    endpoint_clear(&table->endpoint);
     g_free(table);
 }
 
@@ -220,6 +218,31 @@ gboolean table_create(Table *table, const Schema *schema, const GPtrArray *split
             return TRUE;
     }
     return FALSE;
+}
+
+GBytes *table_try_cluster_status(Table *table, GError **error)
+{
+    g_auto(Attempt) attempt = {.table = table};
+    if (try_once(&attempt))
+        return attempt.backend->cluster_status(attempt.connection, error);
+    g_propagate_error(error, g_steal_pointer(&attempt.error));
+    return NULL;
+}
+
+char *table_try_version(Table *table)
+{
+    char *version = NULL;
+    g_auto(Attempt) attempt = {.table = table};
+    if (table->endpoint.backend->version != NULL && try_once(&attempt))
+        attempt.backend->version(attempt.connection, &version, NULL);
+    return version != NULL ? version : g_strdup("");
+}
+
+gboolean table_try_is_blank(Table *table)
+{
+    g_auto(Attempt) attempt = {.table = table};
+    return table->endpoint.backend->is_blank != NULL && try_once(&attempt) &&
+           attempt.backend->is_blank(attempt.connection);
 }
 
 GBytes *table_try_last_key(Table *table, const KeyRange *range)

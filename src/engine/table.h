@@ -24,6 +24,11 @@ typedef struct {
 Table *table_open(const char *role, const Address *address, const TableSettings *settings, GError **error);
 void table_close(Table *table);
 
+static inline gboolean table_can(const Table *table, Capability capability)
+{
+    return (table->endpoint.capabilities & capability) != 0;
+}
+
 Connection *table_borrow(Table *table, GError **error);
 void table_give_back(Table *table, Connection *connection);
 
@@ -66,6 +71,11 @@ gboolean table_create(Table *table, const Schema *schema, const GPtrArray *split
 /* One try each, for answers that the job can do without. */
 gboolean table_try_describe(Table *table, Schema **out_schema);
 GArray *table_try_list_regions(Table *table);
+GBytes *table_try_cluster_status(Table *table, GError **error);
+/* "" if it is not told. */
+char *table_try_version(Table *table);
+/* For a table that shows no row. */
+gboolean table_try_is_blank(Table *table);
 /* NULL for an empty range too. */
 GBytes *table_try_last_key(Table *table, const KeyRange *range);
 

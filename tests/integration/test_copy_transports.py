@@ -100,15 +100,10 @@ def test_a_value_may_span_frames(ferry, table, target):
     assert_cells(copy, CELLS)
 
 
-@pytest.mark.parametrize(
-    ("kind", "advice"),
-    [({"api": "thrift"}, "thrift2"), ({"settings": {"hbase.regionserver.thrift.http": True}}, "http")],
-    ids=["thrift1", "http"],
-)
-def test_another_kind_of_gateway_is_named(ferry, table, target, kind, advice):
-    with target.gateway(**kind) as gateway:
+def test_an_http_gateway_at_a_socket_address_is_named(ferry, table, target):
+    with target.gateway(settings={"hbase.regionserver.thrift.http": True}) as gateway:
         run = ferry.copy(gateway.url(table.name), target.table(), expect=2, timeout=30)
-    assert advice in run.stderr.lower()
+    assert "thrift+http://" in run.stderr
 
 
 def test_a_server_that_stays_silent_times_out_and_sasl_is_suggested(ferry, target):

@@ -5,7 +5,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(HTTableDescriptor, g_object_unref)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HTTableName, g_object_unref)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HTNamespaceDescriptor, g_object_unref)
 
-gboolean thrift2_cluster_id(Connection *connection, char **out_id, GError **error)
+gboolean thrift_cluster_id(Connection *connection, char **out_id, GError **error)
 {
     Session *session = (Session *)connection;
     g_autoptr(GError) failure = NULL;
@@ -16,6 +16,19 @@ gboolean thrift2_cluster_id(Connection *connection, char **out_id, GError **erro
         return FALSE;
     }
     *out_id = g_strdup(id != NULL ? id : "");
+    return TRUE;
+}
+
+/* No call tells it, but each release has added some. */
+gboolean thrift_version(Connection *connection, char **out_version, GError **error)
+{
+    g_autofree char *id = NULL;
+    if (!thrift_cluster_id(connection, &id, error))
+        return FALSE;
+    if (connection->endpoint->dialect & DIALECT_OLD)
+        *out_version = g_strdup(borrows_schema(connection) ? "before 2.2" : "before 2.3");
+    else
+        *out_version = g_strdup(*id != '\0' ? "2.4 or later" : "1.7, 2.3 or 2.4");
     return TRUE;
 }
 
@@ -55,13 +68,41 @@ static Schema *schema_of(const HTTableDescriptor *descriptor)
     return schema;
 }
 
+gboolean thrift2_can_describe(Session *session)
+{
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(HTTableName) name =
+        name_table(g_object_new(H_TYPE_T_TABLE_NAME, NULL), session->connection.endpoint->address);
+    h_t_h_base_service_if_table_exists(session->client, &(gboolean){FALSE}, name, &session->complaint,
+                                       &session->failure);
+    return session_finish(session, &failure) || !error_is(failure, FERRY_ERROR_UNSUPPORTED);
+}
+
+typedef Connection Lender;
+
+static void lender_close(Lender *lender)
+{
+    lender->endpoint->backend->disconnect(lender);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lender, lender_close)
+
+static Lender *lender_open(const Connection *borrower, GError **error)
+{
+    const Endpoint *lender = &((const ThriftDetail *)borrower->endpoint->detail)->lender;
+    return lender->backend->connect(lender, ((const Session *)borrower)->turn, error);
+}
+
 gboolean thrift2_describe(Connection *connection, Schema **out_schema, GError **error)
 {
+    if (borrows_schema(connection)) {
+        g_autoptr(Lender) lender = lender_open(connection, error);
+        return lender != NULL && lender->endpoint->backend->describe(lender, out_schema, error);
+    }
     Session *session = (Session *)connection;
     g_autoptr(HTTableName) name =
         name_table(g_object_new(H_TYPE_T_TABLE_NAME, NULL), connection->endpoint->address);
     g_autoptr(HTTableDescriptor) descriptor = g_object_new(H_TYPE_T_TABLE_DESCRIPTOR, NULL);
-    g_autoptr(GError) failure = NULL;
     gboolean exists = FALSE, enabled = FALSE;
 
     *out_schema = NULL;
@@ -72,16 +113,10 @@ gboolean thrift2_describe(Connection *connection, Schema **out_schema, GError **
                                                &session->failure))
         h_t_h_base_service_if_get_table_descriptor(session->client, &descriptor, name, &session->complaint,
                                                    &session->failure);
-    if (!session_finish(session, &failure)) {
-        if (error_is(failure, FERRY_ERROR_UNSUPPORTED))
-            return fail(error, FERRY_ERROR_REFUSED,
-                        "%s; hbferry needs the Thrift2 gateway of HBase 2.2 or later ('hbase thrift2 start')",
-                        failure->message);
-        g_propagate_error(error, g_steal_pointer(&failure));
+    if (!session_finish(session, error))
         return FALSE;
-    }
     if (exists && !enabled)
-        return fail(error, FERRY_ERROR_REFUSED, "the table is disabled; enable it first");
+        return backend_fail_disabled(error);
     *out_schema = exists ? schema_of(descriptor) : NULL;
     return TRUE;
 }
@@ -102,7 +137,7 @@ gboolean thrift2_list_regions(Connection *connection, GArray *regions, GError **
         Region region = {
             key_range_of(span_of_thrift_bytes(info->startKey), span_of_thrift_bytes(info->endKey)),
             g_strdup(location->serverName->hostName), (guint16)location->serverName->port,
-            location->serverName->startCode};
+            location->serverName->startCode, 0};
         g_array_append_val(regions, region);
     }
     return TRUE;
@@ -206,10 +241,14 @@ static gboolean takes_byte_frames(const Session *session)
 gboolean thrift2_create(Connection *connection, const Schema *schema, const GPtrArray *split_keys,
                         GError **error)
 {
+    if (borrows_schema(connection)) {
+        g_autoptr(Lender) lender = lender_open(connection, error);
+        return lender != NULL && lender->endpoint->backend->create(lender, schema, split_keys, error);
+    }
     Session *session = (Session *)connection;
     g_autoptr(HTTableDescriptor) descriptor = g_object_new(H_TYPE_T_TABLE_DESCRIPTOR, NULL);
     g_autoptr(GPtrArray) wire_keys = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref);
-    gboolean bytes_arrive = !session->link->framed || takes_byte_frames(session);
+    gboolean bytes_arrive = !(connection->endpoint->dialect & DIALECT_FRAMED) || takes_byte_frames(session);
     if (!ensure_namespace(session, error))
         return FALSE;
 
@@ -222,7 +261,7 @@ gboolean thrift2_create(Connection *connection, const Schema *schema, const GPtr
     for (guint i = 0; bytes_arrive && i < split_keys->len; i++)
         g_ptr_array_add(wire_keys, thrift_bytes(span_of_bytes(split_keys->pdata[i])));
 
-    session->link->byte_frames = bytes_arrive;
+    session->link->byte_frames = bytes_arrive && (connection->endpoint->dialect & DIALECT_FRAMED);
     h_t_h_base_service_if_create_table(session->client, descriptor, wire_keys, &session->complaint,
                                        &session->failure);
     session->link->byte_frames = FALSE;

@@ -1,38 +1,19 @@
 #include "backend/thrift/link.h"
 
-#include "core/units.h"
-
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-
 enum {
-    DEFAULT_PORT = 9090,
-    IN_BYTES = 128 * 1024,
-    GATHER_MICROSECONDS = 300,
     FRAME_HEADER = 4,
     /* Generated code reads only names, descriptors and complaints. */
     MAX_GENERATED_READ = 16 * 1024 * 1024,
     MAX_STACK_BYTES = 256 * 1024,
     BINARY_PROTOCOL_ID = 0x80,
     COMPACT_PROTOCOL_ID = 0x82,
+    SASL_ERROR_STATUS = 4,
 };
 
 typedef ThriftTransportClass LinkClass;
 
 GType link_get_type(void);
 G_DEFINE_TYPE(Link, link, THRIFT_TYPE_TRANSPORT)
-
-static void fail_with_io_error(Link *link, const GError *cause)
-{
-    if (g_error_matches(cause, G_IO_ERROR, G_IO_ERROR_CANCELLED)) {
-        ferry_set_error(&link->error, FERRY_ERROR_STOPPED, "stopped");
-    } else if (g_error_matches(cause, G_IO_ERROR, G_IO_ERROR_TIMED_OUT)) {
-        g_autofree char *waited = format_duration(link->owner->timeout);
-        ferry_set_error(&link->error, FERRY_ERROR_TIMEOUT, "timed out: no answer for %s", waited);
-    } else {
-        ferry_set_error(&link->error, FERRY_ERROR_TRANSIENT, "%s", cause->message);
-    }
-}
 
 void link_fail_garbled(Link *link, const char *what)
 {
@@ -41,38 +22,21 @@ void link_fail_garbled(Link *link, const char *what)
     link->at = link->end;
 }
 
-/* After a call that would have blocked, waits for the socket. Returns whether to try the call again. */
-static gboolean wait_for(Link *link, GIOCondition condition, GError *cause)
-{
-    g_autoptr(GError) error = cause;
-    if (g_error_matches(error, G_IO_ERROR, G_IO_ERROR_WOULD_BLOCK)) {
-        g_clear_error(&error);
-        if (g_socket_condition_timed_wait(g_socket_connection_get_socket(link->socket), condition,
-                                          link->owner->timeout, link->stop, &error))
-            return TRUE;
-    }
-    fail_with_io_error(link, error);
-    return FALSE;
-}
-
 static gboolean receive(Link *link)
 {
-    GSocket *socket = g_socket_connection_get_socket(link->socket);
-    GError *error = NULL;
-    gssize received;
-    /* A gateway writes a long reply 8 KB at a time, and waking for each piece costs more than reading it. */
-    if (link->reply_bytes > IN_BYTES && link->received_end - link->in < IN_BYTES / 4)
-        g_usleep(GATHER_MICROSECONDS);
-    do
-        received =
-            g_socket_receive_with_blocking(socket, (gchar *)link->in, IN_BYTES, FALSE, link->stop, &error);
-    while (received < 0 && wait_for(link, G_IO_IN, g_steal_pointer(&error)));
-    if (received == 0)
-        ferry_set_error(&link->error, FERRY_ERROR_TRANSIENT, "the gateway closed the connection");
-    link->at = link->end = link->in;
-    link->received_end = link->in + MAX(received, 0);
-    link->reply_bytes += (gsize)MAX(received, 0);
-    return link->error == NULL;
+    Span bytes;
+    if (!link->channel->receive(link->channel, &bytes, link->stop, &link->error))
+        return FALSE;
+    link->at = link->end = bytes.data;
+    link->received_end = bytes.data + bytes.len;
+    return TRUE;
+}
+
+static const char *name_wrong_start(Span start)
+{
+    if (start.len >= 4 && memcmp(start.data, "HTTP", 4) == 0)
+        return "it is HTTP";
+    return start.data[0] == SASL_ERROR_STATUS ? "it is SASL" : "it starts wrongly";
 }
 
 static gboolean read_frame_header(Link *link)
@@ -105,8 +69,7 @@ static gboolean fill(Link *link)
 
     /* c_glib takes anything else for a message with no name, and crashes on it. */
     if (link->awaits_reply && *link->at != (link->compact ? COMPACT_PROTOCOL_ID : BINARY_PROTOCOL_ID))
-        link_fail_garbled(link, ready >= 4 && memcmp(link->at, "HTTP", 4) == 0 ? "it is HTTP"
-                                                                               : "it starts wrongly");
+        link_fail_garbled(link, name_wrong_start((Span){link->at, ready}));
     link->awaits_reply = FALSE;
     return link->error == NULL;
 }
@@ -168,17 +131,9 @@ void link_send(Link *link)
 {
     if (link->at < link->received_end)
         link_fail_garbled(link, "it is longer than it says");
-    GSocket *socket = g_socket_connection_get_socket(link->socket);
-    for (gsize sent = 0; link->error == NULL && sent < link->out_len;) {
-        GError *error = NULL;
-        gssize part = g_socket_send_with_blocking(socket, (const gchar *)link->out + sent,
-                                                  link->out_len - sent, FALSE, link->stop, &error);
-        if (part < 0)
-            wait_for(link, G_IO_OUT, error);
-        else
-            sent += (gsize)part;
-    }
-    link->out_len = link->message_start = link->frame_left = link->reply_bytes = 0;
+    if (link->error == NULL)
+        link->channel->send(link->channel, (Span){link->out, link->out_len}, link->stop, &link->error);
+    link->out_len = link->message_start = link->frame_left = 0;
     link->awaits_reply = TRUE;
     link->stack_at_send = (gintptr)__builtin_frame_address(0);
 }
@@ -232,9 +187,8 @@ static gboolean transport_end(G_GNUC_UNUSED ThriftTransport *transport, G_GNUC_U
 static void link_finalize(GObject *object)
 {
     Link *link = (Link *)object;
-    g_clear_object(&link->socket);
+    link->channel->free(link->channel);
     g_clear_error(&link->error);
-    g_free(link->in);
     g_free(link->out);
     G_OBJECT_CLASS(link_parent_class)->finalize(object);
 }
@@ -251,43 +205,13 @@ static void link_class_init(LinkClass *class)
 
 static void link_init(Link *link)
 {
-    link->in = g_malloc(IN_BYTES);
-    link->at = link->end = link->received_end = link->in;
+    link->at = link->end = link->received_end = (const guint8 *)"";
 }
 
-static gboolean connect_to(Link *link, GNetworkAddress *host)
+Link *link_new(Channel *channel, GCancellable *stop)
 {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GSocketClient) client = g_socket_client_new();
-    guint16 port = g_network_address_get_port(host);
-    g_autoptr(GSocketConnectable) peer =
-        g_network_address_new(g_network_address_get_hostname(host), port != 0 ? port : DEFAULT_PORT);
-    g_socket_client_set_enable_proxy(client, FALSE);
-    g_socket_client_set_timeout(client, (guint)((link->owner->timeout - 1) / G_TIME_SPAN_SECOND + 1));
-
-    g_clear_error(&link->error);
-    link->socket = g_socket_client_connect(client, peer, link->stop, &error);
-    if (link->socket == NULL) {
-        fail_with_io_error(link, error);
-        return FALSE;
-    }
-    GSocket *socket = g_socket_connection_get_socket(link->socket);
-    g_socket_set_timeout(socket, 0);
-    g_socket_set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1, NULL);
-    return TRUE;
-}
-
-Link *link_open(const Connection *owner, guint turn, GCancellable *stop, GError **error)
-{
-    const GPtrArray *hosts = owner->endpoint->address->hosts;
     Link *link = g_object_new(link_get_type(), NULL);
-    link->owner = owner;
+    link->channel = channel;
     link->stop = stop;
-    for (guint i = 0; i < hosts->len; i++) {
-        if (connect_to(link, hosts->pdata[(turn + i) % hosts->len]))
-            return link;
-    }
-    pass_on_error(link, error);
-    g_object_unref(link);
-    return NULL;
+    return link;
 }

@@ -1,32 +1,30 @@
-/* A buffered ThriftTransport over GIO, framed or not. c_glib's own have no time-outs, die of SIGPIPE, and
- * read frames in quadratic time. */
+/* A buffered ThriftTransport over a channel, framed or not. c_glib's own have no time-outs, die of SIGPIPE,
+ * and read frames in quadratic time. */
 #pragma once
 
-#include "backend/backend.h"
+#include "backend/thrift/channel.h"
 
 #include <thrift/c_glib/transport/thrift_transport.h>
 
 typedef struct {
     ThriftTransport parent;
     gboolean framed, compact;
-    gboolean byte_frames;    /* send every byte in a frame of its own; see admin.c */
-    const Connection *owner; /* for its time-out */
+    gboolean byte_frames; /* send every byte in a frame of its own; see admin.c */
+    Channel *channel;
     GCancellable *stop;
     const guint8 *at, *end; /* message bytes that are ready */
     GError *error;          /* the first failure; all later reads give zeros */
     /* private */
-    GSocketConnection *socket;
-    guint8 *in;
     const guint8 *received_end;
-    gsize frame_left, reply_bytes;
+    gsize frame_left;
     gboolean awaits_reply;
     gintptr stack_at_send;
     guint8 *out;
     gsize out_len, out_capacity, message_start;
 } Link;
 
-/* Connects to the first host that accepts, starting with the one whose `turn` it is. */
-Link *link_open(const Connection *owner, guint turn, GCancellable *stop, GError **error);
+/* Takes the channel. */
+Link *link_new(Channel *channel, GCancellable *stop);
 
 /* Reads `len` bytes, or skips them if `into` is NULL. Check `link->error` afterwards. */
 void link_read_slowly(Link *link, guint8 *into, gsize len);

@@ -1,17 +1,8 @@
 /* Scans and gets. A page of a range is one call that leaves no scanner behind, so it survives a restarted
  * gateway and cannot leak. Only a row that is read in parts holds a scanner, for its consistent view. */
 #include "backend/thrift/calls.h"
-
+#include "backend/thrift/scanner.h"
 #include "core/units.h"
-
-enum {
-    /* Without a limit the gateway assembles each row whole in its heap. */
-    CELLS_PER_RESULT = 100,
-    CELLS_PER_ROW_PART = 16,
-    MAX_RESULTS_PER_CALL = 8192,
-};
-
-#define CLOSE_TIMEOUT (2 * G_TIME_SPAN_SECOND)
 
 static void add_columns(GPtrArray *wire_columns, const Query *query)
 {
@@ -49,11 +40,11 @@ static HTScan *new_scan(Session *session, const Query *query, Span start, Span s
 {
     HTScan *scan = g_object_new(H_TYPE_T_SCAN, NULL);
     APPLY_QUERY(scan, query);
-    session->results.raw = query->raw;
+    session->results.raw = query->raw && !borrows_schema(&session->connection);
     SET_OPTIONAL(scan, startRow, thrift_bytes(start));
     SET_OPTIONAL(scan, stopRow, thrift_bytes(stop));
     /* Filters that judge whole rows cannot work on parts of them. */
-    if (query->filter == NULL)
+    if (query->filter == NULL && cells_per_result > 0)
         SET_OPTIONAL(scan, batchSize, cells_per_result);
     return scan;
 }
@@ -86,7 +77,8 @@ static gboolean scan_page(Session *session, HTScan *scan, gint32 results, Page *
                           GError **error)
 {
     SET_OPTIONAL(scan, limit, (gint32)page->rows);
-    SET_OPTIONAL(scan, caching, results);
+    SET_OPTIONAL(scan, caching,
+                 borrows_schema(&session->connection) ? (gint32)rows_per_fetch((gsize)results) : results);
     /* A streaming read reopens every store file, which a page is too short to repay. */
     SET_OPTIONAL(scan, readType, H_T_READ_TYPE_PREAD);
     h_t_h_base_service_client_send_get_scanner_results(session->client, session->table, scan, results, NULL);
@@ -99,14 +91,16 @@ gboolean thrift2_scan(Connection *connection, const Query *query, const KeyRange
     Session *session = (Session *)connection;
     g_autoptr(HTScan) scan =
         new_scan(session, query, key_range_start(range), key_range_stop(range), CELLS_PER_RESULT);
-    gsize results = page->rows * (1 + page->cells_per_row * 2 / CELLS_PER_RESULT) + 1;
+    /* A gateway of that age ignores a scan's limit. */
+    gsize results = borrows_schema(connection)
+                        ? results_of_page(page)
+                        : page->rows * (1 + page->cells_per_row * 2 / CELLS_PER_RESULT) + 1;
     if (!scan_page(session, scan, (gint32)MIN(results, G_MAXINT32), page, batch, error))
         return FALSE;
     if (batch->cells.len == 0)
         return TRUE;
-    if (!key_range_contains(range, batch->cells.at->row) ||
-        !key_range_contains(range, batch_last(batch)->row))
-        return fail(error, FERRY_ERROR_GARBLED, "the reply has rows that were not asked for");
+    if (!backend_check_rows(range, batch, error))
+        return FALSE;
 
     /* A row that fills its last result exactly looks unfinished. It is doubted only if that costs little. */
     gboolean may_go_on =
@@ -120,10 +114,7 @@ gboolean thrift2_scan(Connection *connection, const Query *query, const KeyRange
 
 gboolean thrift2_last_key(Connection *connection, const KeyRange *range, GBytes **out_key, GError **error)
 {
-    Query query = {.until = G_MAXINT64,
-                   .versions = 1,
-                   .raw = TRUE,
-                   .filter = "FirstKeyOnlyFilter() AND KeyOnlyFilter()"};
+    Query query = QUERY_ANY_KEY;
     g_autoptr(HTScan) scan =
         new_scan((Session *)connection, &query, key_range_stop(range), key_range_start(range), 0);
     g_autoptr(Batch) batch = batch_new();
@@ -171,13 +162,24 @@ gboolean thrift2_get(Connection *connection, const Query *query, const Span *key
                 page->rows);
 }
 
+/* A load balancer may send each call elsewhere, so over HTTP the row is one reply, which is read in parts. */
+static gboolean ask_for_whole_row(Session *session, HTScan *scan, GError **error)
+{
+    h_t_h_base_service_client_send_get_scanner_results(session->client, session->table, scan, 1, NULL);
+    session->reply_pending = begin_results(session, "getScannerResults");
+    return session->reply_pending || session_end_reply(session, error);
+}
+
 gboolean thrift2_open_row(Connection *connection, const Query *query, Span row, GError **error)
 {
     Session *session = (Session *)connection;
     g_autoptr(GBytes) stop = key_after(row);
-    g_autoptr(HTScan) scan = new_scan(session, query, row, span_of_bytes(stop), CELLS_PER_ROW_PART);
+    g_autoptr(HTScan) scan =
+        new_scan(session, query, row, span_of_bytes(stop), session->web != NULL ? 0 : CELLS_PER_ROW_PART);
     if (!check_not_stopped(connection->endpoint->stop, error))
         return FALSE;
+    if (session->web != NULL)
+        return ask_for_whole_row(session, scan, error);
 
     /* A stop must not cut this call short: the scanner's id would be lost with it. */
     session->link->stop = NULL;
@@ -193,7 +195,7 @@ gboolean thrift2_open_row(Connection *connection, const Query *query, Span row, 
 gboolean thrift2_read_row(Connection *connection, gsize bytes, Batch *batch, GError **error)
 {
     Session *session = (Session *)connection;
-    while (batch->bytes < bytes) {
+    while (batch->bytes < bytes && (session->scanner_open || session->reply_pending)) {
         gsize before = batch->bytes;
         if (!session->reply_pending) {
             h_t_h_base_service_client_send_get_scanner_rows(session->client, session->scanner,
@@ -210,18 +212,9 @@ gboolean thrift2_read_row(Connection *connection, gsize bytes, Batch *batch, GEr
             return FALSE;
         if (session->results.count == 0)
             break;
-        gsize fitting = session->results.count * MIB / MAX(session->reply_bytes, 1);
-        session->results_per_call =
-            (gint32)CLAMP(fitting, 1, MIN(session->results.count * 8, MAX_RESULTS_PER_CALL));
+        scanner_resize_calls(session, session->results.count, session->reply_bytes);
     }
     return TRUE;
-}
-
-static void close_scanner(Session *session, gint32 scanner)
-{
-    h_t_h_base_service_if_close_scanner(session->client, scanner, &session->complaint, &session->bad_argument,
-                                        &session->failure);
-    session_finish(session, NULL);
 }
 
 static void discard_reply(Session *session)
@@ -232,29 +225,11 @@ static void discard_reply(Session *session)
     session_end_reply(session, NULL);
 }
 
-/* Ids count from 0 in each gateway, so on another connection this one may name a stranger's scanner. That is
- * risked only when our own stop broke the connection; otherwise the lease frees the scanner. */
 void thrift2_close_row(Connection *connection)
 {
     Session *session = (Session *)connection;
     if (session->reply_pending && !connection->broken)
         discard_reply(session);
     session->reply_pending = FALSE;
-    if (!session->scanner_open)
-        return;
-    session->scanner_open = FALSE;
-
-    if (g_cancellable_is_cancelled(connection->endpoint->stop))
-        connection->timeout = CLOSE_TIMEOUT;
-    if (!connection->broken) {
-        session->link->stop = NULL;
-        close_scanner(session, session->scanner);
-        session->link->stop = connection->endpoint->stop;
-    } else if (error_is(session->link->error, FERRY_ERROR_STOPPED)) {
-        Endpoint hurried = *connection->endpoint;
-        hurried.timeout = CLOSE_TIMEOUT;
-        g_autoptr(Session) fresh = session_open(&hurried, session->turn, NULL, NULL);
-        if (fresh != NULL)
-            close_scanner(fresh, session->scanner);
-    }
+    scanner_close(session);
 }

@@ -1,11 +1,5 @@
 #include "backend/thrift/results.h"
 
-enum {
-    FAMILY_MAX = 127,
-    /* A region server takes at most this much in a request, so no put made a larger cell. */
-    VALUE_MAX = 256 * 1024 * 1024,
-};
-
 void results_skip_field(ThriftProtocol *protocol, const Field *field)
 {
     Link *link = (Link *)protocol->transport;
@@ -15,14 +9,6 @@ void results_skip_field(ThriftProtocol *protocol, const Field *field)
         link_read_slowly(link, NULL, wire_read_length(link, VALUE_MAX));
     else if (thrift_protocol_skip(protocol, field->type, NULL) < 0)
         link_fail_garbled(link, "a field of unknown type");
-}
-
-static inline Span read_span(Link *link, Batch *batch)
-{
-    gsize len = wire_read_length(link, VALUE_MAX);
-    guint8 *bytes = batch_reserve(batch, len);
-    link_read(link, bytes, len);
-    return (Span){bytes, len};
 }
 
 /* Cells that share the bytes of their family compare quickly. */
@@ -48,9 +34,9 @@ static void read_cell(ThriftProtocol *protocol, Span row, gboolean raw, Batch *b
         if (wire_is(&field, 1, T_STRING))
             cell.family = read_family(link, batch);
         else if (wire_is(&field, 2, T_STRING))
-            cell.qualifier = read_span(link, batch);
+            cell.qualifier = wire_read_span(link, batch);
         else if (wire_is(&field, 3, T_STRING))
-            cell.value = read_span(link, batch);
+            cell.value = wire_read_span(link, batch);
         else if (wire_is(&field, 4, T_I64))
             cell.timestamp = wire_read_i64(link);
         else if (wire_is(&field, 6, T_BYTE))
@@ -61,7 +47,7 @@ static void read_cell(ThriftProtocol *protocol, Span row, gboolean raw, Batch *b
     if (cell.type == 0 && link->error == NULL)
         ferry_set_error(
             &link->error, FERRY_ERROR_FAILED,
-            "the gateway does not tell delete markers from empty cells; use that of HBase 2.2 or later");
+            "the gateway does not tell delete markers from empty cells, though its release should");
     if (cell.family.len == 0 || cell.qualifier.data == NULL || cell.value.data == NULL ||
         cell.timestamp < 0 || !is_known_type(cell.type))
         link_fail_garbled(link, "an incomplete cell");

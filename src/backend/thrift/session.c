@@ -1,12 +1,8 @@
 #include "backend/thrift/session.h"
 
-#include "core/units.h"
-
 #include <thrift/c_glib/protocol/thrift_binary_protocol.h>
 #include <thrift/c_glib/protocol/thrift_compact_protocol.h>
 #include <thrift/c_glib/thrift_application_exception.h>
-
-#define PROBE_TIMEOUT (5 * G_TIME_SPAN_SECOND)
 
 GByteArray *thrift_bytes(Span span)
 {
@@ -44,6 +40,11 @@ static gpointer register_types(G_GNUC_UNUSED gpointer unused)
         H_TYPE_T_I_O_ERROR,
         H_TYPE_T_ILLEGAL_ARGUMENT,
         H_TYPE_T_H_BASE_SERVICE_CLIENT,
+        H_TYPE_SCAN,
+        H_TYPE_COLUMN_DESCRIPTOR,
+        H_TYPE_T_REGION_INFO,
+        H_TYPE_ALREADY_EXISTS,
+        H_TYPE_HBASE_CLIENT,
         THRIFT_TYPE_APPLICATION_EXCEPTION,
         THRIFT_TYPE_BINARY_PROTOCOL,
         THRIFT_TYPE_COMPACT_PROTOCOL,
@@ -56,35 +57,67 @@ static gpointer register_types(G_GNUC_UNUSED gpointer unused)
     return NULL;
 }
 
-Session *session_open(const Endpoint *endpoint, guint turn, GCancellable *stop, GError **error)
+static Session *session_new(const Endpoint *endpoint, guint turn)
 {
     static GOnce registered = G_ONCE_INIT;
     g_once(&registered, register_types, NULL);
-
-    g_autoptr(Session) session = g_new0(Session, 1);
+    Session *session = g_new0(Session, 1);
     session->connection = (Connection){.endpoint = endpoint, .timeout = endpoint->timeout};
     session->turn = turn;
     session->table = thrift_bytes(span_of_text(endpoint->address->table));
-    session->link = link_open(&session->connection, turn, stop, error);
-    if (session->link == NULL)
-        return NULL;
-    session->link->framed = (endpoint->dialect & DIALECT_FRAMED) != 0;
-    session->link->compact = (endpoint->dialect & DIALECT_COMPACT) != 0;
+    return session;
+}
+
+static Session *attach(Session *session, Channel *channel, GCancellable *stop)
+{
+    guint dialect = session->connection.endpoint->dialect;
+    session->link = link_new(channel, stop);
+    session->link->framed = (dialect & DIALECT_FRAMED) != 0 || channel->wants_frames;
+    session->link->compact = (dialect & DIALECT_COMPACT) != 0;
     session->protocol =
         g_object_new(session->link->compact ? THRIFT_TYPE_COMPACT_PROTOCOL : THRIFT_TYPE_BINARY_PROTOCOL,
                      "transport", session->link, NULL);
     session->client = g_object_new(H_TYPE_T_H_BASE_SERVICE_CLIENT, "input_protocol", session->protocol,
                                    "output_protocol", session->protocol, NULL);
-    return g_steal_pointer(&session);
+    session->client1 = g_object_new(H_TYPE_HBASE_CLIENT, "input_protocol", session->protocol,
+                                    "output_protocol", session->protocol, NULL);
+    return session;
+}
+
+static Channel *open_channel(Session *session, GCancellable *stop, GError **error)
+{
+    const Connection *owner = &session->connection;
+    if (owner->endpoint->dialect & DIALECT_HTTP) {
+        session->web = web_new(owner, ((const ThriftDetail *)owner->endpoint->detail)->access, session->turn);
+        return http_channel_new(session->web);
+    }
+    return owner->endpoint->dialect & DIALECT_SASL
+               ? sasl_channel_open(owner, session->turn, stop, error)
+               : socket_channel_open(owner, session->turn, stop, &(const char *){NULL}, error);
+}
+
+Session *session_open(const Endpoint *endpoint, guint turn, GCancellable *stop, GError **error)
+{
+    g_autoptr(Session) session = session_new(endpoint, turn);
+    Channel *channel = open_channel(session, stop, error);
+    return channel != NULL ? attach(g_steal_pointer(&session), channel, stop) : NULL;
+}
+
+Session *session_over_web(const Endpoint *endpoint, Web *web)
+{
+    return attach(session_new(endpoint, 0), http_channel_new(web), endpoint->stop);
 }
 
 void session_close(Session *session)
 {
     if (session == NULL)
         return;
+    web_free(session->web);
     g_clear_object(&session->client);
+    g_clear_object(&session->client1);
     g_clear_object(&session->protocol);
     g_clear_object(&session->link);
+    schema_unref(session->schema);
     g_byte_array_unref(session->table);
     g_free(session);
 }
@@ -118,6 +151,9 @@ gboolean session_finish(Session *session, GError **error)
     if (complaint != NULL)
         return backend_fail_with_complaint(complaint->message != NULL ? complaint->message : "an I/O error",
                                            !complaint->__isset_canRetry || complaint->canRetry, error);
+    const char *objection = bad_argument != NULL ? ((HTIllegalArgument *)bad_argument)->message : NULL;
+    if (objection != NULL && strstr(objection, "Exception") != NULL)
+        return backend_fail_by_wording(objection, FERRY_ERROR_REJECTED, error);
     if (bad_argument != NULL) {
         session->scanner_open = FALSE;
         return fail(error, FERRY_ERROR_TRANSIENT, "the gateway has lost the scanner");
@@ -180,71 +216,14 @@ gboolean session_end_reply(Session *session, GError **error)
     return session_finish(session, error);
 }
 
-gboolean session_ping(Session *session, GError **error)
+gboolean session_ask_api(Session *session, int *out_api, GError **error)
 {
     g_autoptr(GError) failure = NULL;
-    HTThriftServerType api = H_T_THRIFT_SERVER_TYPE_TWO;
+    HTThriftServerType api = 0;
     h_t_h_base_service_if_get_thrift_server_type(session->client, &api, &session->failure);
-    if (!session_finish(session, &failure) && !error_is(failure, FERRY_ERROR_UNSUPPORTED)) {
-        g_propagate_error(error, g_steal_pointer(&failure));
-        return FALSE;
-    }
-    return api == H_T_THRIFT_SERVER_TYPE_TWO || fail(error, FERRY_ERROR_REFUSED,
-                                                     "this is a Thrift1 gateway; start one for Thrift2 with "
-                                                     "'hbase thrift2 start' and name its port");
-}
-
-static gboolean fail_to_detect(const Endpoint *endpoint, const GError *cause, GError **error)
-{
-    const char *advice = "check that the port is a Thrift2 gateway's ('hbase thrift2 start', port 9090)";
-    if (error_is(cause, FERRY_ERROR_TIMEOUT))
-        advice =
-            "a gateway that wants a SASL (Kerberos) login stays silent like this, and so does one that is "
-            "overloaded";
-    if (strstr(cause->message, "HTTP") != NULL)
-        advice =
-            "this is an HTTP server, such as a REST gateway or Thrift in HTTP mode; name a Thrift2 gateway "
-            "that listens on a plain socket";
-    gboolean pinned = g_hash_table_contains(endpoint->address->parameters, "framed") ||
-                      g_hash_table_contains(endpoint->address->parameters, "protocol");
-    return fail(error, FERRY_ERROR_REFUSED, "%s; %s", cause->message,
-                pinned ? "leave framed= and protocol= out of the address to have them detected" : advice);
-}
-
-gboolean session_detect(Endpoint *endpoint, GError **error)
-{
-    int api, framed, compact;
-    if (!address_check_parameters(endpoint->address, (const char *[]){"api", "framed", "protocol", NULL},
-                                  error) ||
-        !address_choice(endpoint->address, "api", (const char *[]){"2", NULL}, &api, error) ||
-        !address_choice(endpoint->address, "framed", (const char *[]){"false", "true", NULL}, &framed,
-                        error) ||
-        !address_choice(endpoint->address, "protocol", (const char *[]){"binary", "compact", NULL}, &compact,
-                        error))
-        return FALSE;
-
-    /* In this order every wrong guess makes the gateway hang up at once. In another it would wait for more.
-     */
-    g_autoptr(GError) cause = NULL;
-    for (guint dialect = 0; dialect <= (DIALECT_FRAMED | DIALECT_COMPACT); dialect++) {
-        if (framed == !(dialect & DIALECT_FRAMED) || compact == !(dialect & DIALECT_COMPACT))
-            continue;
-        endpoint->dialect = dialect;
-        Endpoint probe = *endpoint;
-        probe.timeout = MIN(endpoint->timeout, PROBE_TIMEOUT);
-        g_clear_error(&cause);
-        g_autoptr(Session) session = session_open(&probe, 0, endpoint->stop, &cause);
-        if (session == NULL)
-            return fail(error, FERRY_ERROR_REFUSED,
-                        "%s; check the host and port, and that the gateway runs ('hbase thrift2 start')",
-                        cause->message);
-        if (session_ping(session, &cause))
-            return TRUE;
-        if (error_is(cause, FERRY_ERROR_REFUSED) || error_is(cause, FERRY_ERROR_STOPPED))
-            return fail(error, (FerryError)cause->code, "%s", cause->message);
-        if (error_is(cause, FERRY_ERROR_TIMEOUT) || strstr(cause->message, "HTTP") != NULL)
-            break;
-    }
-    g_assert(cause != NULL);
-    return fail_to_detect(endpoint, cause, error);
+    *out_api = (int)api;
+    if (session_finish(session, &failure) || error_is(failure, FERRY_ERROR_UNSUPPORTED))
+        return TRUE;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
 }

@@ -1,22 +1,36 @@
-/* One connection to a Thrift2 gateway, and what its failures mean. */
+/* One connection to a Thrift gateway of either API, and what its failures mean. */
 #pragma once
 
 #include "backend/thrift/results.h"
 
+#include "h_hbase.h"
 #include "h_t_h_base_service.h"
 
 /* Endpoint.dialect */
 enum {
     DIALECT_COMPACT = 1 << 0,
     DIALECT_FRAMED = 1 << 1,
+    DIALECT_SASL = 1 << 2,
+    DIALECT_HTTP = 1 << 3,
+    DIALECT_OLD = 1 << 4, /* it cannot say which API it is */
 };
+
+/* Endpoint.detail */
+typedef struct {
+    Access *access; /* over HTTP */
+    Address *lender_address;
+    Endpoint lender; /* see QUIRK_BORROWS_SCHEMA */
+} ThriftDetail;
 
 typedef struct {
     Connection connection;
     guint turn;
     Link *link;
     ThriftProtocol *protocol;
+    Web *web;
     HTHBaseServiceIf *client;
+    HHbaseIf *client1;
+    Schema *schema; /* Thrift1's reads need it, and fetch it once */
     GByteArray *table;
     /* Where a generated call leaves its failure, for session_finish(). */
     HTIOError *complaint;
@@ -28,16 +42,22 @@ typedef struct {
     gboolean scanner_open, reply_pending;
     gint32 scanner, results_per_call;
     gsize reply_bytes;
+    const Query *row_query;
 } Session;
 
 Session *session_open(const Endpoint *endpoint, guint turn, GCancellable *stop, GError **error);
 void session_close(Session *session);
 
-/* Finds out which framing and protocol the gateway speaks. */
-gboolean session_detect(Endpoint *endpoint, GError **error);
+/* One that borrows an HTTP connection. */
+Session *session_over_web(const Endpoint *endpoint, Web *web);
 
-/* A call that every Thrift2 gateway answers without asking its cluster. */
-gboolean session_ping(Session *session, GError **error);
+/* A call that every gateway answers without asking its cluster. Gives 0 where it is too old to say. */
+gboolean session_ask_api(Session *session, int *out_api, GError **error);
+
+static inline gboolean session_ping(Session *session, GError **error)
+{
+    return session_ask_api(session, &(int){0}, error);
+}
 
 /* Turns whatever the last call left behind into a FerryError. */
 gboolean session_finish(Session *session, GError **error);

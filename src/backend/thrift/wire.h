@@ -66,6 +66,14 @@ static inline gsize wire_read_length(Link *link, gsize limit)
     return 0;
 }
 
+static inline Span wire_read_span(Link *link, Batch *batch)
+{
+    gsize len = wire_read_length(link, VALUE_MAX);
+    guint8 *bytes = batch_reserve(batch, len);
+    link_read(link, bytes, len);
+    return (Span){bytes, len};
+}
+
 static inline ThriftType wire_type_of_compact(guint8 code)
 {
     static const guint8 types[16] = {T_STOP,   T_BOOL, T_BOOL, T_BYTE, T_I16,    T_I32,  T_I64,  T_DOUBLE,
@@ -75,7 +83,8 @@ static inline ThriftType wire_type_of_compact(guint8 code)
 
 static inline guint8 wire_compact_code(ThriftType type)
 {
-    static const guint8 codes[] = {[T_I64] = 6, [T_STRING] = 8, [T_LIST] = 9, [T_STRUCT] = 12};
+    static const guint8 codes[] = {
+        [T_BOOL] = 1, [T_I32] = 5, [T_I64] = 6, [T_STRING] = 8, [T_LIST] = 9, [T_STRUCT] = 12};
     return codes[type];
 }
 
@@ -107,6 +116,16 @@ static inline gboolean wire_read_bool(Link *link, const Field *field)
     return link->compact ? field->compact_true : wire_read_byte(link) != 0;
 }
 
+static inline gsize wire_read_map(Link *link)
+{
+    if (!link->compact)
+        link_read_slowly(link, NULL, 2);
+    gsize count = wire_read_length(link, G_MAXINT32);
+    if (link->compact && count > 0)
+        wire_read_byte(link);
+    return count;
+}
+
 /* The length of a list of structs. */
 static inline gsize wire_read_list(Link *link)
 {
@@ -118,19 +137,10 @@ static inline gsize wire_read_list(Link *link)
     return wire_read_length(link, G_MAXINT32);
 }
 
-static inline guint8 *wire_put_varint(guint8 *at, guint64 value)
-{
-    for (; value >= 0x80; value >>= 7)
-        *at++ = (guint8)(value | 0x80);
-    *at++ = (guint8)value;
-    return at;
-}
-
 static inline guint8 *wire_put_length(const Link *link, guint8 *at, gsize length)
 {
     guint32 word = GUINT32_TO_BE((guint32)length);
-    return link->compact ? wire_put_varint(at, length)
-                         : (guint8 *)memcpy(at, &word, sizeof word) + sizeof word;
+    return link->compact ? varint_put(at, length) : (guint8 *)memcpy(at, &word, sizeof word) + sizeof word;
 }
 
 /* Fields are written with no gaps, so in the compact encoding each is one after the last. */
@@ -148,19 +158,39 @@ static inline guint8 *wire_put_field(const Link *link, guint8 *at, guint8 id, Th
 
 static inline guint8 *wire_put_binary(const Link *link, guint8 *at, guint8 id, Span span)
 {
-    at = wire_put_length(link, wire_put_field(link, at, id, T_STRING), span.len);
-    if (span.len > 0)
-        memcpy(at, span.data, span.len);
-    return at + span.len;
+    return span_put(wire_put_length(link, wire_put_field(link, at, id, T_STRING), span.len), span);
 }
 
 static inline guint8 *wire_put_i64(const Link *link, guint8 *at, guint8 id, gint64 value)
 {
     at = wire_put_field(link, at, id, T_I64);
     if (link->compact)
-        return wire_put_varint(at, (guint64)value << 1 ^ (value < 0 ? G_MAXUINT64 : 0));
+        return varint_put(at, (guint64)value << 1 ^ (value < 0 ? G_MAXUINT64 : 0));
     guint64 word = GUINT64_TO_BE((guint64)value);
     return (guint8 *)memcpy(at, &word, sizeof word) + sizeof word;
+}
+
+/* For a value that is not negative. */
+static inline guint8 *wire_put_i32(const Link *link, guint8 *at, guint8 id, gint32 value)
+{
+    return wire_put_length(link, wire_put_field(link, at, id, T_I32), (gsize)value << link->compact);
+}
+
+static inline guint8 *wire_put_bool(const Link *link, guint8 *at, guint8 id, gboolean value)
+{
+    at = wire_put_field(link, at, id, T_BOOL);
+    if (!link->compact)
+        *at++ = value != FALSE;
+    else if (!value)
+        at[-1] = 1 << 4 | WIRE_COMPACT_FALSE;
+    return at;
+}
+
+/* Thrift1's FAMILY:QUALIFIER. */
+static inline guint8 *wire_put_column(const Link *link, guint8 *at, guint8 id, const Cell *cell)
+{
+    return cell_put_column(
+        wire_put_length(link, wire_put_field(link, at, id, T_STRING), cell_column_len(cell)), cell);
 }
 
 /* Opens a list of structs. */

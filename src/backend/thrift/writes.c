@@ -1,31 +1,6 @@
 /* Puts, checked puts and deletes. */
 #include "backend/thrift/calls.h"
-
-enum {
-    /* Checked puts sent before the first answer is awaited. */
-    PIPELINE_DEPTH = 64,
-};
-
-static void write_binary(Link *link, guint8 id, Span span)
-{
-    link_advance(link, wire_put_binary(link, link_reserve(link, span.len + WIRE_FIELD_ROOM), id, span));
-}
-
-static void write_list(Link *link, guint8 id, gsize count)
-{
-    link_advance(link, wire_put_list(link, link_reserve(link, WIRE_FIELD_ROOM), id, count));
-}
-
-static void write_stop(Link *link)
-{
-    link_advance(link, wire_put_stop(link_reserve(link, 1)));
-}
-
-static void begin_call(Session *session, const char *method)
-{
-    thrift_protocol_write_message_begin(session->protocol, method, T_CALL, 0, NULL);
-    write_binary(session->link, 1, span_of_thrift_bytes(session->table));
-}
+#include "backend/thrift/request.h"
 
 static gboolean share_timestamp(const Cell *const *cells, gsize count)
 {
@@ -50,47 +25,16 @@ static void write_put(Link *link, const Cell *const *cells, gsize count)
         link_advance(link, wire_put_stop(shared ? at : wire_put_i64(link, at, 4, cells[i]->timestamp)));
     }
     if (shared)
-        link_advance(link, wire_put_i64(link, link_reserve(link, WIRE_FIELD_ROOM), 3, cells[0]->timestamp));
+        write_i64(link, 3, cells[0]->timestamp);
     write_stop(link);
-}
-
-static gsize row_length(const Cell *const *cells, gsize count)
-{
-    gsize length = 1;
-    while (length < count && cell_same_row(cells[length], cells[0]))
-        length++;
-    return length;
-}
-
-/* A framed gateway answers an oversized request only by hanging up. If it is alive, that was the reason. */
-static gboolean fail_to_write(const Session *session, gsize request_bytes, GError *cause, GError **error)
-{
-    const Endpoint *endpoint = session->connection.endpoint;
-    if (session->link->framed && request_bytes > endpoint->max_request && session->link->error != NULL &&
-        error_is(cause, FERRY_ERROR_TRANSIENT)) {
-        g_autoptr(Session) fresh = session_open(endpoint, session->turn, endpoint->stop, NULL);
-        if (fresh != NULL && session_ping(fresh, NULL)) {
-            g_error_free(cause);
-            return fail(error, FERRY_ERROR_REJECTED,
-                        "the gateway hangs up on a request of %zu bytes; raise its "
-                        "hbase.regionserver.thrift.framed.max_frame_size_in_mb",
-                        request_bytes);
-        }
-    }
-    g_propagate_error(error, cause);
-    return FALSE;
 }
 
 gboolean thrift2_put(Connection *connection, const Cell *const *cells, gsize count, GError **error)
 {
     Session *session = (Session *)connection;
     Link *link = session->link;
-    gsize rows = 0;
-    for (gsize at = 0; at < count; at += row_length(cells + at, count - at))
-        rows++;
-
     begin_call(session, "putMultiple");
-    write_list(link, 2, rows);
+    write_list(link, 2, count_rows(cells, count));
     for (gsize at = 0, length; at < count; at += length) {
         length = row_length(cells + at, count - at);
         write_put(link, cells + at, length);
@@ -123,8 +67,9 @@ static void write_check_and_put(Session *session, const CheckedPut *put)
 gboolean thrift2_check_and_put(Connection *connection, CheckedPut *puts, gsize count, GError **error)
 {
     Session *session = (Session *)connection;
-    for (gsize first = 0; first < count; first += PIPELINE_DEPTH) {
-        gsize end = MIN(count, first + PIPELINE_DEPTH);
+    gsize depth = session->link->channel->pipeline_depth;
+    for (gsize first = 0; first < count; first += depth) {
+        gsize end = MIN(count, first + depth);
         for (gsize i = first; i < end; i++)
             write_check_and_put(session, &puts[i]);
         gsize request_bytes = session->link->out_len;

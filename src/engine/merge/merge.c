@@ -58,7 +58,8 @@ static void guard_against_races(ColumnMerge *column, gsize first)
     gboolean racy = FALSE;
     for (gsize i = first; i < plan->len; i++)
         racy |= plan->at[i].kind == ACTION_PUT && plan->at[i].cell->timestamp >= column->rules->check_from;
-    if (!racy)
+    /* Unless every cell was to be checked, such a cell has been left to age instead. */
+    if (!racy || (column->rules->check_from > 0 && !merge_can_check(column->rules, plan->at[first].cell)))
         return;
 
     const Cell *newest = NULL;
@@ -72,15 +73,63 @@ static void guard_against_races(ColumnMerge *column, gsize first)
     }
 }
 
-static void merge_column(ColumnMerge *column)
+static void apply_policy(ColumnMerge *column)
 {
-    gsize first = column->plan->len;
     if (policy_has_ledger(column->rules->policy))
         keep_merge(column);
     else if (column->rules->policy == POLICY_COMPARE)
         compare_merge(column);
     else
         by_timestamp_merge(column);
+}
+
+static gboolean shows_older_put(Cells cells, gint64 timestamp)
+{
+    for (gsize i = cells.len; i-- > 0 && cells.at[i].timestamp <= timestamp;) {
+        if (is_visible(&cells.at[i]))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Whether the column's deletes are right even if each hides all that is older: nothing below the newest of
+ * them may be meant to stay, or to come. */
+static gboolean may_delete_downwards(const ColumnMerge *column, gsize first)
+{
+    for (const Action *action = column->plan->at + first; action < column->plan->at + column->plan->len;
+         action++) {
+        gint64 timestamp = action->cell->timestamp;
+        if (action->kind == ACTION_DELETE)
+            return !shows_older_put(column->target.column, timestamp) &&
+                   !shows_older_put(column->source.column, timestamp) &&
+                   !shows_older_put(column->held.column, timestamp);
+    }
+    return TRUE;
+}
+
+static void withhold_deletes(ColumnMerge *column, gsize first)
+{
+    const MergeRules *rules = column->rules;
+    MergeRules withholding = *rules;
+    withholding.deletes = DELETES_WITHHELD;
+    /* Such a target shows no hidden cell. */
+    for (gsize i = 0; i < column->target.column.len; i++)
+        column->target.column.at[i].standing = STANDING_VISIBLE;
+    column->plan->len = first;
+    column->rules = &withholding;
+    apply_policy(column);
+    column->rules = rules;
+}
+
+static void merge_column(ColumnMerge *column)
+{
+    gsize first = column->plan->len, deletes = column->result.deletes;
+    apply_policy(column);
+    if ((column->rules->target_lacks & LACKS_EXACT_DELETES) && column->result.deletes > deletes &&
+        !may_delete_downwards(column, first)) {
+        column->result.deletes = deletes;
+        withhold_deletes(column, first);
+    }
     guard_against_races(column, first);
 }
 

@@ -21,6 +21,12 @@ typedef enum {
     DELETES_WITHHELD,
 } Deletes;
 
+typedef enum {
+    LACKS_EXACT_DELETES = 1 << 0, /* a delete takes all older versions along */
+    LACKS_CHECKS = 1 << 1,
+    LACKS_CHECKS_OF_EMPTY_QUALIFIERS = 1 << 2,
+} Lack;
+
 typedef struct {
     Policy policy;
     Deletes deletes;
@@ -30,7 +36,14 @@ typedef struct {
     const Schema *source, *target;
     gint64 now, clock_skew; /* ms */
     gint64 check_from;      /* cells stamped at or after this go by checked put */
+    guint target_lacks;     /* Lack */
 } MergeRules;
+
+static inline gboolean merge_can_check(const MergeRules *rules, const Cell *cell)
+{
+    return !(rules->target_lacks & LACKS_CHECKS) &&
+           (cell->qualifier.len > 0 || !(rules->target_lacks & LACKS_CHECKS_OF_EMPTY_QUALIFIERS));
+}
 
 /* One row's cells under their target names, fingerprinted, judged and looked up in the ledger. */
 typedef struct {

@@ -58,5 +58,5 @@ gsize action_changes_after(const Action *action, LedgerChange *out_changes)
 {
     out_changes[0] = (LedgerChange){action->cell->print, action->ledger};
     LedgerState so_far = action_writes(action) ? LEDGER_UNSURE : action->cell->ledger;
-    return !action->failed && action->ledger != so_far;
+    return (!action->failed || action->reason == REASON_MASKED) && action->ledger != so_far;
 }

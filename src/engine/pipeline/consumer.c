@@ -268,6 +268,13 @@ static gboolean merge_item(Worker *worker, Item *item, GError **error)
                             : merge_leftovers(worker, error));
 }
 
+static guint lacks_of(const Table *target)
+{
+    return (table_can(target, CAN_DELETE_VERSION) ? 0 : LACKS_EXACT_DELETES) |
+           (table_can(target, CAN_CHECK_PUT) ? 0 : LACKS_CHECKS) |
+           (target->endpoint.quirks & QUIRK_CHECKS_NO_EMPTY_QUALIFIER ? LACKS_CHECKS_OF_EMPTY_QUALIFIERS : 0);
+}
+
 gboolean consume_next(gpointer data)
 {
     Pass *pass = data;
@@ -281,7 +288,8 @@ gboolean consume_next(gpointer data)
                                .selection = job->selection,
                                .source = job->source_schema,
                                .target = job->target_schema,
-                               .clock_skew = job->settings->clock_skew / 1000}};
+                               .clock_skew = job->settings->clock_skew / 1000,
+                               .target_lacks = lacks_of(job->target)}};
     g_autoptr(Item) item = ring_pop(pass->ring, &worker.ticket);
     if (item == NULL)
         return FALSE;

@@ -33,7 +33,7 @@ Pass *pass_new(Job *job, const PassSettings *settings, GError **error)
     Query changes = QUERY_ALL;
     changes.columns = job->selection->columns;
     changes.since = settings->window;
-    changes.raw = TRUE;
+    changes.raw = table_can(job->source, CAN_SHOW_MARKERS);
     pass->changes = (Pager){.table = job->source,
                             .query = changes,
                             .page_bytes = job->selected.page_bytes,

@@ -37,9 +37,14 @@ static gboolean let_fresh_cells_age(Worker *worker, Cells source, GError **error
     gint64 now = now_ms(), skew = worker->rules.clock_skew, newest = 0, fresh = 0;
     for (gsize i = 0; i < source.len; i++) {
         gint64 timestamp = source.at[i].timestamp;
-        if (timestamp >= now - skew && timestamp <= now) {
+        if (timestamp < now - skew)
+            continue;
+        /* Age is the only guard of a cell that cannot be checked, so even one from a clock ahead of ours
+         * waits. */
+        gboolean must_age = !merge_can_check(&worker->rules, &source.at[i]);
+        if (timestamp <= now + (must_age ? skew : 0)) {
             newest = MAX(newest, timestamp);
-            fresh++;
+            fresh += must_age ? MOST_FRESH_CELLS + 1 : 1;
         }
     }
     return fresh <= MOST_FRESH_CELLS ||
@@ -248,5 +253,6 @@ gboolean worker_merge_slice(Worker *worker, Slice *slice, GError **error)
                        worker_look_up(worker, &slice->cells, error) &&
                        plan_slice(worker, slice, deferrals, error) && write_plan(worker, slice, error);
     throttle_settle(worker->job->throttle, &worker->ticket);
-    return written && record(worker, slice, deferrals, error);
+    return written && worker_read_back(worker, slice->refill != NULL, error) &&
+           record(worker, slice, deferrals, error);
 }

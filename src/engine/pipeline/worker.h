@@ -53,6 +53,9 @@ gboolean fail_unsettled(Span row, GError **error);
 /* writer.c: sends the writes among these actions, and marks those that failed. */
 gboolean worker_write(Worker *worker, Action *actions, gsize count, GError **error);
 
+/* read_back.c: marks the plan's puts that a marker hides, on a target that cannot show markers. */
+gboolean worker_read_back(Worker *worker, gboolean is_wide, GError **error);
+
 /* wide_row.c */
 gboolean worker_merge_wide_row(Worker *worker, Span row, gboolean careful, gboolean counts_reads,
                                GError **error);

@@ -152,6 +152,7 @@ gboolean full_pass_end(Job *job, GError **error)
     State *state = job->state;
     const KeyRange *rows = &job->selection->rows;
     job->gauges.share = -1;
+    job->target_was_blank = FALSE;
     if (!send_deletes(job, QUEUE_FULL_PASS_DELETES, error))
         return FALSE;
     state_begin(state);

@@ -146,18 +146,19 @@ gboolean run_sync(Job *job, GError **error)
         return FALSE;
     /* A first pass that is resumed has seen part of the table long ago, and is no sweep. */
     gboolean resumes_copy = g_str_equal(open_pass, PURPOSE_COPY);
+    gboolean sweeps = settings->sweep || (settings->once && job_needs_sweeps_for_deletes(job));
     job->gauges.phase = "copying";
     if ((resumes_copy || !copied) && !full_pass_run(job, PURPOSE_COPY, error))
         return FALSE;
     job->gauges.phase = "sweeping";
-    if (settings->sweep && (copied || resumes_copy) && !full_pass_run(job, PURPOSE_SWEEP, error))
+    if (sweeps && (copied || resumes_copy) && !full_pass_run(job, PURPOSE_SWEEP, error))
         return FALSE;
 
     g_auto(Following) following = {.job = job};
     follower_init(&following.follower, job);
     job->gauges.phase = "catching up";
     /* A rehearsal leaves the target as it was, so a second pass would count everything again. */
-    gboolean rehearsed = job->settings->dry_run && (!copied || resumes_copy || settings->sweep);
+    gboolean rehearsed = job->settings->dry_run && (!copied || resumes_copy || sweeps);
     if (!rehearsed && !follower_catch_up(&following.follower, error))
         return FALSE;
     return settings->once ? tidy_ledger(job, G_MAXINT64, error) : follow(&following, error);

@@ -49,25 +49,27 @@ static char *identify(const Side *side)
                : g_strdup(side->address->text);
 }
 
-/* A cluster cloned from disk keeps its id, and an old one tells none, so the servers decide. */
+static gboolean may_be_equal(gint64 a, gint64 b)
+{
+    return a == 0 || b == 0 || a == b;
+}
+
+/* A cluster cloned from disk keeps its id, and an old one tells none, so the regions' servers decide. */
 static gboolean are_one_table(const Side *source, const Side *target)
 {
     if (target->regions == NULL || !g_str_equal(source->address->table, target->address->table) ||
         (*source->cluster_id != '\0' && *target->cluster_id != '\0' &&
          !g_str_equal(source->cluster_id, target->cluster_id)))
         return FALSE;
-    g_autoptr(GHashTable) servers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    const GArray *lists[] = {source->regions, target->regions};
-    for (gsize side = 0; side < G_N_ELEMENTS(lists); side++) {
-        for (guint i = 0; i < lists[side]->len; i++) {
-            const Region *region = &g_array_index(lists[side], Region, i);
-            g_autofree char *server =
-                g_strdup_printf("%s,%u,%" G_GINT64_FORMAT, region->host, region->port, region->start_code);
-            if (side == 0)
-                g_hash_table_add(servers, g_steal_pointer(&server));
-            else if (g_hash_table_contains(servers, server))
-                return TRUE;
-        }
+    for (guint s = 0, t = 0; s < source->regions->len && t < target->regions->len;) {
+        const Region *ours = &g_array_index(source->regions, Region, s),
+                     *theirs = &g_array_index(target->regions, Region, t);
+        int order = span_compare(key_range_start(&ours->range), key_range_start(&theirs->range));
+        if (order == 0 && g_ascii_strcasecmp(ours->host, theirs->host) == 0 && ours->port == theirs->port &&
+            may_be_equal(ours->start_code, theirs->start_code) && may_be_equal(ours->id, theirs->id))
+            return TRUE;
+        s += order <= 0;
+        t += order >= 0;
     }
     return source->regions->len == 0 || target->regions->len == 0;
 }
@@ -118,9 +120,10 @@ static Query target_query(Job *job, const Schema *definition)
         g_array_append_val(job->target_columns, column);
     }
     query.columns = job->target_columns;
-    query.raw = job->settings->policy != POLICY_COMPARE;
-    if (query.raw)
+    if (job->settings->policy != POLICY_COMPARE) {
+        query.raw = table_can(job->target, CAN_SHOW_MARKERS);
         return query;
+    }
 
     query.since = selection->since;
     query.until = selection->until;
@@ -144,7 +147,7 @@ static void set_up_pagers(Job *job, const Schema *definition)
                       .filter = selection->filter,
                       .raw = selection->raw};
     Query held = QUERY_ALL;
-    held.raw = TRUE;
+    held.raw = table_can(job->source, CAN_SHOW_MARKERS);
     job->selected = (Pager){.table = job->source, .query = selected};
     job->held = (Pager){.table = job->source, .query = held};
     job->found = (Pager){.table = job->target, .query = target_query(job, definition)};
@@ -165,6 +168,8 @@ static gboolean check_filter(Job *job, GError **error)
         if (attempt.backend->scan(attempt.connection, &job->selected.query, &range, &page, batch,
                                   &attempt.error))
             return TRUE;
+        if (error_is(attempt.error, FERRY_ERROR_REFUSED))
+            return fail(error, FERRY_ERROR_REFUSED, "%s", attempt.error->message);
         /* The parser's complaints come as I/O errors that claim to be worth a retry. */
         if (!attempt.connection->broken && attempt.backoff.failures > 0)
             attempt.error->code = FERRY_ERROR_REJECTED;
@@ -195,7 +200,8 @@ gboolean job_open(Job *job, GError **error)
         .timeout = settings->timeout, .retry_for = settings->retry_for, .stop = job->stop};
     g_auto(Side) source = {.role = "source", .address = settings->source, .settings = limits};
     g_auto(Side) target = {.role = "target", .address = settings->target, .settings = limits};
-    if (!survey(job, &source, &target, error) || !selection_check(job->selection, job->source_schema, error))
+    if (!survey(job, &source, &target, error) ||
+        !selection_check(job->selection, job->source_schema, error) || !check_capabilities(job, error))
         return FALSE;
 
     g_auto(Identity) identity = {identify(&source), identify(&target)};
@@ -213,5 +219,5 @@ gboolean job_open(Job *job, GError **error)
     } else if (job->target_absent && (!create_target(job, definition, error) || !bind_table_id(job, error))) {
         return FALSE;
     }
-    return start_throttle(job, target.regions, error);
+    return note_blank_target(job, error) && start_throttle(job, target.regions, error);
 }

@@ -18,6 +18,12 @@ Schema *define_target(const Job *job, GError **error);
 gboolean create_target(Job *job, const Schema *definition, GError **error);
 gboolean check_target_definition(const Job *job, const Schema *definition, GError **error);
 
+/* capabilities.c */
+
+/* Refuses what these back ends cannot do safely, and says what they do slowly. */
+gboolean check_capabilities(const Job *job, GError **error);
+gboolean note_blank_target(Job *job, GError **error);
+
 /* binding.c */
 
 /* Opens the state, and refuses one that belongs to another job. */

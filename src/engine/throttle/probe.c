@@ -84,7 +84,7 @@ static gboolean is_wanted(const Probe *probe, const Watch *watch, Source source)
 {
     gboolean has_page = !is_given_up(&watch->sources[SOURCE_STATUS_PAGE]) && probe->settings->info_port != 0;
     if (source == SOURCE_REST)
-        return probe->settings->status_url != NULL &&
+        return probe_has_rest_status(probe->settings, probe->target) &&
                !(has_page && watch->sources[SOURCE_STATUS_PAGE].ever_answered);
     if (probe->settings->info_port == 0 || (source != SOURCE_LIMITS && watch->unreachable))
         return FALSE;
@@ -108,7 +108,7 @@ static GBytes *fetch(const Probe *probe, Watch *watch, const char *path)
                                        (gint)probe->settings->info_port, "", NULL, NULL);
     g_autofree char *url = g_strconcat(base, path, NULL);
     g_clear_error(&watch->last_failure);
-    GBytes *body = http_get(watch->http, url, REQUEST_TIMEOUT, &watch->last_failure);
+    GBytes *body = http_get(watch->http, url, REQUEST_TIMEOUT, probe->stop, &watch->last_failure);
     g_prefix_error(&watch->last_failure, "%s: ", base);
     return body;
 }
@@ -137,13 +137,21 @@ static gboolean read_limits(Probe *probe, Watch *watch)
     return whole;
 }
 
-static gboolean read_rest_status(Probe *probe, Watch *watch, Figures *figures)
+static GBytes *fetch_rest_status(const Probe *probe, Watch *watch)
 {
     const char *base = probe->settings->status_url;
-    g_autofree char *url = g_strconcat(base, g_str_has_suffix(base, "/") ? "" : "/", "status/cluster", NULL);
     g_clear_error(&watch->last_failure);
-    g_autoptr(GBytes) body = http_get(watch->http, url, REQUEST_TIMEOUT, &watch->last_failure);
+    if (base == NULL)
+        return table_try_cluster_status(probe->target, &watch->last_failure);
+    g_autofree char *url = g_strconcat(base, g_str_has_suffix(base, "/") ? "" : "/", "status/cluster", NULL);
+    GBytes *body = http_get(watch->http, url, REQUEST_TIMEOUT, probe->stop, &watch->last_failure);
     g_prefix_error(&watch->last_failure, "--status-url: ");
+    return body;
+}
+
+static gboolean read_rest_status(Probe *probe, Watch *watch, Figures *figures)
+{
+    g_autoptr(GBytes) body = fetch_rest_status(probe, watch);
     Limits limits = limits_default();
     if (!parse_cluster_status(span_of_bytes(body), &watch->name, probe->target->endpoint.address->table,
                               &limits, figures))
@@ -222,7 +230,7 @@ static void dispatch(Probe *probe, const Interest *interest, gint64 now)
     if (watch == NULL) {
         watch = g_new0(Watch, 1);
         watch->name = interest->name;
-        watch->http = http_client_new(probe->stop);
+        watch->http = http_client_new(NULL);
         g_hash_table_insert(probe->watches, g_steal_pointer(&key), watch);
     }
     if (watch->busy)

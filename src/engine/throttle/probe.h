@@ -12,4 +12,11 @@ typedef struct Probe Probe;
 Probe *probe_start(const ThrottleSettings *settings, Table *target, Governor *governor, GMutex *lock);
 
 /* The table's `stop` must be cancelled first. */
+
+/* A REST target is its own --status-url. */
+static inline gboolean probe_has_rest_status(const ThrottleSettings *settings, const Table *target)
+{
+    return settings->status_url != NULL || target->endpoint.backend->cluster_status != NULL;
+}
+
 void probe_free(Probe *probe);

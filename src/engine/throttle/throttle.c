@@ -40,8 +40,9 @@ Throttle *throttle_new(const ThrottleSettings *settings, Table *target, const Sc
     g_mutex_init(&throttle->lock);
     throttle->enabled = !settings->off;
     throttle->timetable = timetable_copy(settings->max_rate);
-    throttle->governor = governor_new(schema, families_written, governs,
-                                      settings->info_port != 0 || settings->status_url != NULL);
+    throttle->governor =
+        governor_new(schema, families_written, governs,
+                     governs && (settings->info_port != 0 || probe_has_rest_status(settings, target)));
     governor_set_regions(throttle->governor, regions);
     if (governs)
         throttle->probe = probe_start(settings, target, throttle->governor, &throttle->lock);

@@ -1,0 +1,329 @@
+/* Thrift1's scans and gets. They have no lower bound in time, so that is applied here. */
+#include "backend/thrift/calls.h"
+#include "backend/thrift/scanner.h"
+#include "backend/thrift/thrift1_versions.h"
+
+enum {
+    /* Where few rows pass, the page's size says nothing of how many to look at. */
+    SIFTING_FETCH = 1000,
+    STICKINESS_TRIALS = 4,
+};
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(HScan, g_object_unref)
+
+/* The reading of one list<TRowResult>. It is read to its end even if the batch is full, since the scanner
+ * must be closed on the same connection. */
+typedef struct {
+    Session *session;
+    const Query *query;
+    Batch *batch;
+    gsize most_bytes;
+    gsize results, bytes, cells_in_last_result;
+    gboolean overflowed, last_row_cut;
+    Batch *passing; /* for cells that may not be kept */
+    Span row;
+} Reading;
+
+static void keep_cell(Reading *reading, const Cell *cell)
+{
+    Batch *batch = reading->batch;
+    if (cell->timestamp < reading->query->since || reading->overflowed)
+        return;
+    reading->overflowed = batch->bytes >= reading->most_bytes && batch->cells.len > 0;
+    if (reading->overflowed)
+        reading->last_row_cut = cell_same_row(cell, batch_last(batch));
+    else
+        batch_add_copy(batch, cell);
+}
+
+/* A map's entry is a TColumn without its fields' headers. */
+static void read_column(Reading *reading, gboolean is_entry)
+{
+    Session *session = reading->session;
+    Link *link = session->link;
+    gboolean is_kept = reading->query->since == 0 && reading->batch->bytes < reading->most_bytes;
+    Batch *into = is_kept ? reading->batch : reading->passing;
+    Cell cell = {.row = reading->row};
+    Span column = is_entry ? wire_read_span(link, into) : (Span){0};
+    if (is_entry)
+        read_cell_contents(session, into, &cell);
+    for (Field field = {0}; !is_entry && wire_read_field(link, &field);) {
+        if (wire_is(&field, 1, T_STRING))
+            column = wire_read_span(link, into);
+        else if (wire_is(&field, 2, T_STRUCT))
+            read_cell_contents(session, into, &cell);
+        else
+            results_skip_field(session->protocol, &field);
+    }
+    reading->bytes += cell.value.len + column.len + sizeof cell;
+    if (!cell_set_column(&cell, column) || cell.type != CELL_PUT || cell.row.len == 0)
+        link_fail_garbled(link, "an incomplete cell");
+    else if (is_kept)
+        batch_add(into, &cell);
+    else
+        keep_cell(reading, &cell);
+    if (!is_kept)
+        batch_clear(reading->passing);
+}
+
+static void read_key(Reading *reading)
+{
+    Session *session = reading->session;
+    Span key = {session->results.row, wire_read_length(session->link, ROW_KEY_MAX)};
+    link_read(session->link, session->results.row, key.len);
+    const Cell *last = batch_last(reading->batch);
+    int order = last != NULL ? span_compare(last->row, key) : -1;
+    if (order > 0)
+        link_fail_garbled(session->link, "rows out of order");
+    if (order == 0)
+        reading->row = last->row;
+    else if (reading->query->since == 0 && reading->batch->bytes < reading->most_bytes)
+        reading->row = batch_keep(reading->batch, key);
+    else
+        reading->row = key;
+}
+
+static void read_result(Reading *reading)
+{
+    Link *link = reading->session->link;
+    Batch *batch = reading->batch;
+    reading->row = (Span){0};
+    for (Field field = {0}; wire_read_field(link, &field);) {
+        gboolean is_map = wire_is(&field, 2, T_MAP);
+        gsize first = batch->cells.len;
+        if (wire_is(&field, 1, T_STRING)) {
+            read_key(reading);
+        } else if (is_map || wire_is(&field, 3, T_LIST)) {
+            reading->cells_in_last_result = is_map ? wire_read_map(link) : wire_read_list(link);
+            for (gsize i = 0; i < reading->cells_in_last_result && link->error == NULL; i++)
+                read_column(reading, is_map);
+        } else {
+            results_skip_field(reading->session->protocol, &field);
+        }
+        /* Java orders the map by signed bytes. */
+        if (is_map && batch->cells.len > first)
+            cells_sort((Cells){batch->cells.at + first, batch->cells.len - first});
+    }
+}
+
+static gboolean read_results(Reading *reading, const char *method, GError **error)
+{
+    Session *session = reading->session;
+    g_autoptr(Batch) passing = reading->passing = batch_new();
+    reading->bytes = 0;
+    reading->results = session_begin_reply(session, method, T_LIST) ? wire_read_list(session->link) : 0;
+    for (gsize i = 0; i < reading->results && session->link->error == NULL; i++)
+        read_result(reading);
+    return session_end_reply(session, error);
+}
+
+static gboolean read_scanner(Reading *reading, GError **error)
+{
+    Session *session = reading->session;
+    h_hbase_client_send_scanner_get_list(session->client1, session->scanner, session->results_per_call, NULL);
+    return read_results(reading, "scannerGetList", error);
+}
+
+static void add_columns(GPtrArray *names, const Query *query)
+{
+    for (guint i = 0; query->columns != NULL && i < query->columns->len; i++)
+        g_ptr_array_add(names, column_spell(&g_array_index(query->columns, Column, i)));
+}
+
+static HScan *new_scan(const Query *query, Span start, Span stop, gint32 cells_per_result)
+{
+    HScan *scan = g_object_new(H_TYPE_SCAN, NULL);
+    SET_OPTIONAL(scan, startRow, thrift_bytes(start));
+    SET_OPTIONAL(scan, stopRow, thrift_bytes(stop));
+    SET_OPTIONAL(scan, timestamp, query->until);
+    SET_OPTIONAL(scan, sortColumns, TRUE);
+    SET_OPTIONAL(scan, cacheBlocks, FALSE);
+    add_columns(scan->columns, query);
+    scan->__isset_columns = scan->columns->len > 0;
+    if (query->filter != NULL)
+        SET_OPTIONAL(scan, filterString, thrift_bytes(span_of_text(query->filter)));
+    else
+        SET_OPTIONAL(scan, batchSize, cells_per_result);
+    return scan;
+}
+
+static gboolean open_scanner(Session *session, const GByteArray *table, const HScan *scan, gboolean raw,
+                             GError **error)
+{
+    GCancellable *stop = session->connection.endpoint->stop;
+    g_autoptr(GHashTable) attributes = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GByteArray) yes = thrift_bytes(span_of_text("\x01"));
+    if (raw)
+        g_hash_table_insert(attributes, "_raw_", yes);
+    if (!check_not_stopped(stop, error))
+        return FALSE;
+    /* A stop must not cut this call short: the scanner's id would be lost with it. */
+    session->link->stop = NULL;
+    h_hbase_if_scanner_open_with_scan(session->client1, &session->scanner, table, scan, attributes,
+                                      &session->complaint, &session->failure);
+    session->link->stop = stop;
+    session->results_per_call = 1;
+    session->scanner_open = session_finish(session, error);
+    return session->scanner_open;
+}
+
+static gboolean read_until_found(Reading *reading, Page *page, GError **error)
+{
+    Session *session = reading->session;
+    gboolean more = TRUE;
+    for (session->results_per_call = (gint32)results_of_page(page); more && reading->batch->cells.len == 0;) {
+        if (!read_scanner(reading, error))
+            return FALSE;
+        more = reading->results >= (gsize)session->results_per_call;
+        scanner_resize_calls(session, reading->results, reading->bytes);
+    }
+    page->overflowed = reading->overflowed;
+    page->last_row_cut = reading->overflowed ? reading->last_row_cut
+                                             : more && reading->cells_in_last_result == CELLS_PER_RESULT &&
+                                                   span_equal(reading->row, batch_last(reading->batch)->row);
+    return TRUE;
+}
+
+gboolean thrift1_scan(Connection *connection, const Query *query, const KeyRange *range, Page *page,
+                      Batch *batch, GError **error)
+{
+    Session *session = (Session *)connection;
+    g_autoptr(HScan) scan = new_scan(query, key_range_start(range), key_range_stop(range), CELLS_PER_RESULT);
+    g_autoptr(Batch) newest = batch_new();
+    gboolean with_versions;
+    SET_OPTIONAL(scan, caching,
+                 query->since > 0 ? SIFTING_FETCH : (gint32)rows_per_fetch(results_of_page(page)));
+    if (!versions_are_wanted(session, query, &with_versions, error) ||
+        !open_scanner(session, session->table, scan, FALSE, error))
+        return FALSE;
+    Reading reading = {.session = session,
+                       .query = query,
+                       .batch = with_versions ? newest : batch,
+                       .most_bytes = page->bytes};
+    gboolean read = read_until_found(&reading, page, error);
+    scanner_close(session);
+    return read && backend_check_rows(range, reading.batch, error) &&
+           (!with_versions || versions_fetch(session, query, newest->cells, page, batch, error));
+}
+
+/* Gets take no filter. */
+static gboolean scan_each_key(Connection *connection, const Query *query, const Span *keys, Page *page,
+                              Batch *batch, GError **error)
+{
+    g_autoptr(Batch) row = batch_new();
+    for (gsize i = 0; i < page->rows && !page->overflowed; i++) {
+        g_auto(KeyRange) range = key_range_of_row(keys[i]);
+        Page one = {.rows = 1, .bytes = page->bytes};
+        batch_clear(row);
+        if (!thrift1_scan(connection, query, &range, &one, row, error))
+            return FALSE;
+        for (gsize c = 0; c < row->cells.len; c++)
+            batch_add_copy(batch, &row->cells.at[c]);
+        page->last_row_cut = one.overflowed;
+        page->overflowed = one.overflowed || batch->bytes >= page->bytes;
+    }
+    return TRUE;
+}
+
+gboolean thrift1_get(Connection *connection, const Query *query, const Span *keys, Page *page, Batch *batch,
+                     GError **error)
+{
+    Session *session = (Session *)connection;
+    g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref);
+    g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref);
+    g_autoptr(Batch) newest = batch_new();
+    gboolean with_versions;
+    page->overflowed = page->last_row_cut = FALSE;
+    if (query->filter != NULL)
+        return scan_each_key(connection, query, keys, page, batch, error);
+    if (!versions_are_wanted(session, query, &with_versions, error))
+        return FALSE;
+    for (gsize i = 0; i < page->rows; i++)
+        g_ptr_array_add(rows, thrift_bytes(keys[i]));
+    add_columns(columns, query);
+
+    Reading reading = {.session = session,
+                       .query = query,
+                       .batch = with_versions ? newest : batch,
+                       .most_bytes = page->bytes};
+    h_hbase_client_send_get_rows_with_columns_ts(session->client1, session->table, rows, columns,
+                                                 query->until, NULL);
+    if (!read_results(&reading, "getRowsWithColumnsTs", error))
+        return FALSE;
+    page->overflowed = reading.overflowed;
+    page->last_row_cut = reading.last_row_cut;
+    return !with_versions || versions_fetch(session, query, newest->cells, page, batch, error);
+}
+
+gboolean thrift1_last_key(Connection *connection, const KeyRange *range, GBytes **out_key, GError **error)
+{
+    Session *session = (Session *)connection;
+    Query query = QUERY_ANY_KEY;
+    g_autoptr(HScan) scan = new_scan(&query, key_range_stop(range), key_range_start(range), 0);
+    g_autoptr(Batch) batch = batch_new();
+    Reading reading = {.session = session, .query = &query, .batch = batch, .most_bytes = G_MAXSIZE};
+    SET_OPTIONAL(scan, reversed, TRUE);
+    SET_OPTIONAL(scan, caching, 1);
+    gboolean read = open_scanner(session, session->table, scan, TRUE, error) && read_scanner(&reading, error);
+    scanner_close(session);
+    *out_key = read && batch->cells.len > 0 ? span_to_bytes(batch->cells.at->row) : NULL;
+    return read;
+}
+
+gboolean thrift1_open_row(Connection *connection, const Query *query, Span row, GError **error)
+{
+    Session *session = (Session *)connection;
+    g_autoptr(GBytes) stop = key_after(row);
+    g_autoptr(HScan) scan = new_scan(query, row, span_of_bytes(stop), CELLS_PER_ROW_PART);
+    session->row_query = query;
+    return open_scanner(session, session->table, scan, FALSE, error);
+}
+
+gboolean thrift1_read_row(Connection *connection, gsize bytes, Batch *batch, GError **error)
+{
+    Session *session = (Session *)connection;
+    g_autoptr(Batch) newest = batch_new();
+    gboolean with_versions;
+    if (!versions_are_wanted(session, session->row_query, &with_versions, error))
+        return FALSE;
+    Reading reading = {.session = session,
+                       .query = session->row_query,
+                       .batch = with_versions ? newest : batch,
+                       .most_bytes = G_MAXSIZE};
+    do {
+        gsize before = batch->bytes;
+        batch_clear(newest);
+        if (!read_scanner(&reading, error) ||
+            (with_versions && !versions_fetch(session, reading.query, newest->cells, NULL, batch, error)))
+            return FALSE;
+        scanner_resize_calls(session, reading.results, MAX(reading.bytes, batch->bytes - before));
+    } while (reading.results > 0 && batch->bytes < bytes);
+    return TRUE;
+}
+
+void thrift1_close_row(Connection *connection)
+{
+    scanner_close((Session *)connection);
+}
+
+/* Every scan needs a scanner, and behind a load balancer its id could name a stranger's on another gateway.
+ * Asking for no rows takes nothing from that one. */
+gboolean thrift1_check_scanners_stay(Session *session, GError **error)
+{
+    Query query = QUERY_ALL;
+    g_autoptr(HScan) scan = new_scan(&query, (Span){0}, (Span){0}, 1);
+    g_autoptr(GByteArray) table = thrift_bytes(span_of_text("hbase:meta"));
+    g_autoptr(Batch) batch = batch_new();
+    Reading reading = {.session = session, .query = &query, .batch = batch};
+    for (int trial = 0; trial < STICKINESS_TRIALS && open_scanner(session, table, scan, FALSE, NULL);
+         trial++) {
+        session->results_per_call = 0;
+        if (!read_scanner(&reading, NULL) && !session->scanner_open)
+            return fail(
+                error, FERRY_ERROR_REFUSED,
+                "this Thrift1 gateway loses a scanner between two calls, as behind a load balancer; list "
+                "the gateways themselves, make the balancer sticky, or use Thrift2 or REST");
+        scanner_close(session);
+    }
+    return TRUE;
+}

@@ -1,0 +1,15 @@
+/* Thrift1 scans and gets give a column's newest cell. The older ones take a call for each column. */
+#pragma once
+
+#include "backend/thrift/session.h"
+
+/* Whether the query wants older versions of a family that keeps any. */
+gboolean versions_are_wanted(Session *session, const Query *query, gboolean *out_wanted, GError **error);
+
+/* Appends each of `newest` with its older versions, as far as the page's bytes allow. `page` has how the read
+ * of `newest` ended, or is NULL for a part of a row, which is appended whole. */
+gboolean versions_fetch(Session *session, const Query *query, Cells newest, Page *page, Batch *batch,
+                        GError **error);
+
+/* Reads a TCell's value and timestamp. */
+void read_cell_contents(Session *session, Batch *batch, Cell *cell);

@@ -30,6 +30,7 @@ enum {
 typedef struct {
     Span row, family, qualifier, value;
     gint64 timestamp;
+    gint64 ttl;      /* its own, in ms from the timestamp; 0 for none */
     guint64 print;   /* see cells_fingerprint() */
     guint8 type;     /* CellType */
     guint8 standing; /* Standing */

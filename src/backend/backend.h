@@ -59,7 +59,8 @@ typedef struct {
     guint dialect;     /* the back end's own note of what it detected */
     Quirk quirks;
     const char *api, *transport, *login; /* for people; may be NULL */
-    gpointer detail;                     /* more of the back end's own */
+    gint64 clock_ahead; /* ms by which the gateway's clock is ahead of ours; 0 if it does not tell */
+    gpointer detail;    /* more of the back end's own */
     GDestroyNotify free_detail;
 } Endpoint;
 

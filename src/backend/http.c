@@ -66,8 +66,8 @@ static size_t take_header(char *data, G_GNUC_UNUSED size_t one, size_t len, void
         keep_header(&client->reply.challenge, value);
     else if (g_ascii_strcasecmp(line, "Content-Type") == 0)
         keep_header(&client->reply.content_type, value);
-    else if (g_ascii_strcasecmp(line, "Date") == 0)
-        client->reply.date = MAX((gint64)curl_getdate(value, NULL), 0) * 1000;
+    else if (g_ascii_strcasecmp(line, "Date") == 0 && curl_getdate(value, NULL) > 0)
+        client->reply.clock_ahead = (gint64)curl_getdate(value, NULL) * 1000 + 500 - now_ms();
     return len;
 }
 

@@ -24,8 +24,8 @@ typedef struct {
 typedef struct {
     long status;
     char *location, *challenge, *content_type; /* NULL where the header is missing */
-    gint64 date;                               /* ms; 0 if it is missing */
-    gboolean never_connected;                  /* after a failure: nothing was sent */
+    gint64 clock_ahead;       /* ms by which its Date is ahead of this machine; 0 if it has none */
+    gboolean never_connected; /* after a failure: nothing was sent */
 } HttpReply;
 
 /* Keeps its connections and cookies between requests. Used by one thread at a time. */

@@ -177,7 +177,7 @@ static gboolean fail_to_reach(const Web *web, const GError *cause, GError **erro
     return fail(error, is_final ? FERRY_ERROR_REFUSED : FERRY_ERROR_GARBLED, "%s", cause->message);
 }
 
-gboolean web_reach(const Endpoint *endpoint, Access *access, gboolean (*probe)(Web *web, GError **error),
+gboolean web_reach(Endpoint *endpoint, Access *access, gboolean (*probe)(Web *web, GError **error),
                    GError **error)
 {
     Connection owner = {endpoint, MIN(endpoint->timeout, PROBE_TIMEOUT), FALSE};
@@ -185,8 +185,10 @@ gboolean web_reach(const Endpoint *endpoint, Access *access, gboolean (*probe)(W
     for (guint turn = 0;;) {
         g_autoptr(Web) web = web_new(&owner, access, turn);
         g_clear_error(&cause);
-        if (probe(web, &cause))
+        if (probe(web, &cause)) {
+            endpoint->clock_ahead = http_reply(web->http)->clock_ahead;
             return TRUE;
+        }
         gboolean is_down = error_is(cause, FERRY_ERROR_TRANSIENT) || error_is(cause, FERRY_ERROR_TIMEOUT);
         if (!access->negotiates && address_get(access->address, "user") == NULL &&
             challenges_with(web, "negotiate"))

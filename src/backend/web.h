@@ -36,7 +36,7 @@ gboolean web_fail_with(Web *web, const char *body, GError **error);
 
 /* Calls `probe` on a new endpoint, and again with Kerberos if the gateway asks for that. `probe` leaves its
  * request in `web`. Any failure comes back as a final one, or as garbled where another API may be meant. */
-gboolean web_reach(const Endpoint *endpoint, Access *access, gboolean (*probe)(Web *web, GError **error),
+gboolean web_reach(Endpoint *endpoint, Access *access, gboolean (*probe)(Web *web, GError **error),
                    GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Web, web_free)

@@ -34,10 +34,12 @@ gboolean invocation_parse(Invocation *invocation, char **argv, GError **error);
 
 /* Turns the options and the two addresses into `options.job`, and refuses what does not go together. */
 gboolean invocation_settle_job(Invocation *invocation, JobKind kind, GError **error);
+gboolean invocation_settle_doctor(Invocation *invocation, GError **error);
 
 /* Prints the error, and a result for --json. Returns the status. */
 int invocation_fail(const Invocation *invocation, const GError *error, int status);
 
 int command_job(Invocation *invocation);
+int command_doctor(Invocation *invocation);
 int command_status(Invocation *invocation);
 int command_ctl(Invocation *invocation);

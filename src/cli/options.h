@@ -10,9 +10,10 @@ typedef enum {
     FOR_CUTOVER = 1 << JOB_CUTOVER,
     FOR_STATUS = 1 << 8,
     FOR_CTL = 1 << 9,
+    FOR_DOCTOR = 1 << 15,
     FOR_WRITERS = FOR_COPY | FOR_SYNC | FOR_CUTOVER,
     FOR_JOBS = FOR_WRITERS | FOR_VERIFY,
-    FOR_ALL = FOR_JOBS | FOR_STATUS | FOR_CTL,
+    FOR_ALL = FOR_JOBS | FOR_STATUS | FOR_CTL | FOR_DOCTOR,
 } CommandSet;
 
 /* What the options say. Those that only make sense together are kept as text, for settings.c. */

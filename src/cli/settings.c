@@ -7,6 +7,7 @@
 
 #define DEFAULT_QUIET_FOR (5 * G_TIME_SPAN_SECOND)
 #define DEFAULT_RETRY_FOR (5 * G_TIME_SPAN_MINUTE)
+#define DOCTOR_RETRY_FOR (5 * G_TIME_SPAN_SECOND)
 #define FOLLOWING_RETRY_FOR G_TIME_SPAN_HOUR
 
 static gboolean name_option(const char *name, GError **error)
@@ -168,6 +169,33 @@ static gboolean check_combinations(const JobSettings *job, GError **error)
     return TRUE;
 }
 
+/* The addresses, and what is read of them how fast. */
+static gboolean settle_tables(Invocation *invocation, GError **error)
+{
+    Options *options = &invocation->options;
+    JobSettings *job = &options->job;
+    char **words = invocation->arguments;
+    if ((job->source = config_resolve(invocation->config, words[0], error)) == NULL ||
+        (words[1] != NULL && (job->target = config_resolve(invocation->config, words[1], error)) == NULL) ||
+        !settle_selection(options, error))
+        return FALSE;
+    return options->max_rate == NULL ||
+           (job->throttle.max_rate = timetable_parse(options->max_rate, error)) != NULL ||
+           name_option("max-rate", error);
+}
+
+gboolean invocation_settle_doctor(Invocation *invocation, GError **error)
+{
+    guint words = g_strv_length(invocation->arguments);
+    if (words < 1 || words > 2)
+        return fail(error, FERRY_ERROR_USAGE,
+                    "'doctor' takes a source and maybe a target, as in: hbferry doctor thrift://old/users "
+                    "thrift://new/users");
+    if (invocation->options.job.retry_for < 0)
+        invocation->options.job.retry_for = DOCTOR_RETRY_FOR;
+    return settle_tables(invocation, error);
+}
+
 gboolean invocation_settle_job(Invocation *invocation, JobKind kind, GError **error)
 {
     Options *options = &invocation->options;
@@ -182,14 +210,8 @@ gboolean invocation_settle_job(Invocation *invocation, JobKind kind, GError **er
             error, FERRY_ERROR_USAGE,
             "'%s' takes a source and a target, as in: hbferry %s thrift://old/users thrift://new/users",
             invocation->command->name, invocation->command->name);
-    job->source = config_resolve(invocation->config, invocation->arguments[0], error);
-    job->target =
-        job->source != NULL ? config_resolve(invocation->config, invocation->arguments[1], error) : NULL;
-    if (job->target == NULL || !settle_selection(options, error) || !settle_policy(options, error))
+    if (!settle_tables(invocation, error) || !settle_policy(options, error))
         return FALSE;
-    if (options->max_rate != NULL &&
-        (job->throttle.max_rate = timetable_parse(options->max_rate, error)) == NULL)
-        return name_option("max-rate", error);
 
     job->follow.once |= job->dry_run || job->follow.rows_from != NULL;
     if (job->retry_for < 0)

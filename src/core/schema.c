@@ -58,6 +58,16 @@ Family *schema_find_family(const Schema *schema, Span name)
     return NULL;
 }
 
+static gboolean names_phoenix(G_GNUC_UNUSED gpointer key, gpointer value, G_GNUC_UNUSED gpointer data)
+{
+    return strstr(value, PHOENIX_PACKAGE) != NULL;
+}
+
+gboolean schema_has_phoenix(const Schema *schema)
+{
+    return g_hash_table_find(schema->attributes, names_phoenix, NULL) != NULL;
+}
+
 Retention schema_retention(const Schema *schema, Span family)
 {
     const Family *found = schema_find_family(schema, family);

@@ -3,6 +3,8 @@
 
 #include "core/key_range.h"
 
+#define PHOENIX_PACKAGE "org.apache.phoenix"
+
 /* How much of a column a family keeps. */
 typedef struct {
     gint64 versions, min_versions;
@@ -39,6 +41,13 @@ Family *schema_find_family(const Schema *schema, Span name);
 Retention schema_retention(const Schema *schema, Span family);
 
 void family_set(Family *family, const char *attribute, const char *value);
+
+gboolean schema_has_phoenix(const Schema *schema);
+
+static inline gboolean retention_has_shorter_ttl(const Retention *retention, const Retention *other)
+{
+    return retention->ttl_ms > 0 && (other->ttl_ms == 0 || retention->ttl_ms < other->ttl_ms);
+}
 
 /* Whether a cell with `newer` live versions above it is past its TTL. */
 static inline gboolean retention_expired(const Retention *retention, gint64 timestamp, gint64 newer,

@@ -107,17 +107,15 @@ static void copy_table_attributes(const Job *job, Schema *definition)
 {
     GHashTableIter entries;
     gpointer key, value;
-    gboolean phoenix = FALSE;
     for (g_hash_table_iter_init(&entries, job->source_schema->attributes);
          g_hash_table_iter_next(&entries, &key, &value);) {
-        gboolean is_phoenix = strstr(value, "org.apache.phoenix") != NULL;
-        phoenix |= is_phoenix;
+        gboolean is_phoenix = strstr(value, PHOENIX_PACKAGE) != NULL;
         if (!belongs_to_cluster(key, value))
             g_hash_table_insert(definition->attributes, g_strdup(key), g_strdup(value));
         else if (job->target_absent && !is_phoenix && g_str_has_prefix(key, "coprocessor"))
             g_warning("the new table does not get the source's coprocessor %s", (const char *)value);
     }
-    if (phoenix && job->settings->kind != JOB_VERIFY)
+    if (schema_has_phoenix(job->source_schema) && job->settings->kind != JOB_VERIFY)
         g_warning("the source has Phoenix coprocessors. Its cells travel unchanged, but Phoenix's metadata "
                   "does not: "
                   "create the table in Phoenix on the target, and rebuild its indexes afterwards");
@@ -152,7 +150,7 @@ static void compare_retention(const Job *job, const char *name, const Retention 
         g_warning("family '%s' has VERSIONS %" G_GINT64_FORMAT " on the source and %" G_GINT64_FORMAT
                   " on the target; %s",
                   name, source->versions, target->versions, effect);
-    gboolean shorter = target->ttl_ms > 0 && (source->ttl_ms == 0 || target->ttl_ms < source->ttl_ms);
+    gboolean shorter = retention_has_shorter_ttl(target, source);
     if (shorter || (both_ways && target->ttl_ms != source->ttl_ms))
         g_warning("family '%s' has a %s TTL on the target than on the source; %s", name,
                   shorter ? "shorter" : "longer", effect);

@@ -1,14 +1,11 @@
 #include "engine/throttle/probe.h"
 
-#include "backend/http.h"
-
 #include <stdatomic.h>
 
 #define TICK (10 * G_TIME_SPAN_MILLISECOND)
 #define IDLE_TICK (25 * G_TIME_SPAN_MILLISECOND)
 #define REQUEST_TIMEOUT (5 * G_TIME_SPAN_SECOND)
 #define REGIONS_EVERY (3 * G_TIME_SPAN_SECOND)
-#define BEANS "/jmx?qry=Hadoop:service=HBase,name=RegionServer,sub="
 
 enum {
     THREADS = 4,
@@ -102,15 +99,22 @@ static gboolean is_due(const Probe *probe, const Watch *watch, Source source, gi
     return is_wanted(probe, watch, source) && (state->asked == 0 || now - state->asked >= interval);
 }
 
+GBytes *fetch_info_page(HttpClient *http, const ServerName *server, gint64 port, const char *path,
+                        GCancellable *stop, GError **error)
+{
+    g_autofree char *base =
+        g_uri_join(G_URI_FLAGS_NONE, "http", NULL, server->host, (gint)port, "", NULL, NULL);
+    g_autofree char *url = g_strconcat(base, path, NULL);
+    GBytes *body = http_get(http, url, REQUEST_TIMEOUT, stop, error);
+    g_prefix_error(error, "%s: ", base);
+    return body;
+}
+
 static GBytes *fetch(const Probe *probe, Watch *watch, const char *path)
 {
-    g_autofree char *base = g_uri_join(G_URI_FLAGS_NONE, "http", NULL, watch->name.host,
-                                       (gint)probe->settings->info_port, "", NULL, NULL);
-    g_autofree char *url = g_strconcat(base, path, NULL);
     g_clear_error(&watch->last_failure);
-    GBytes *body = http_get(watch->http, url, REQUEST_TIMEOUT, probe->stop, &watch->last_failure);
-    g_prefix_error(&watch->last_failure, "%s: ", base);
-    return body;
+    return fetch_info_page(watch->http, &watch->name, probe->settings->info_port, path, probe->stop,
+                           &watch->last_failure);
 }
 
 static void pass_on_limits(Probe *probe, const Watch *watch, const Limits *limits)
@@ -123,7 +127,7 @@ static void pass_on_limits(Probe *probe, const Watch *watch, const Limits *limit
 static gboolean read_limits(Probe *probe, Watch *watch)
 {
     Limits limits = limits_default();
-    g_autoptr(GBytes) bean = fetch(probe, watch, BEANS "Server");
+    g_autoptr(GBytes) bean = fetch(probe, watch, SERVER_BEAN);
     watch->unreachable = bean == NULL || is_other_servers_bean(span_of_bytes(bean), &watch->name);
     if (watch->unreachable)
         return FALSE;
@@ -137,21 +141,22 @@ static gboolean read_limits(Probe *probe, Watch *watch)
     return whole;
 }
 
-static GBytes *fetch_rest_status(const Probe *probe, Watch *watch)
+GBytes *fetch_rest_status(HttpClient *http, const ThrottleSettings *settings, Table *target, GError **error)
 {
-    const char *base = probe->settings->status_url;
-    g_clear_error(&watch->last_failure);
+    const char *base = settings->status_url;
     if (base == NULL)
-        return table_try_cluster_status(probe->target, &watch->last_failure);
+        return table_try_cluster_status(target, error);
     g_autofree char *url = g_strconcat(base, g_str_has_suffix(base, "/") ? "" : "/", "status/cluster", NULL);
-    GBytes *body = http_get(watch->http, url, REQUEST_TIMEOUT, probe->stop, &watch->last_failure);
-    g_prefix_error(&watch->last_failure, "--status-url: ");
+    GBytes *body = http_get(http, url, REQUEST_TIMEOUT, target->endpoint.stop, error);
+    g_prefix_error(error, "--status-url: ");
     return body;
 }
 
 static gboolean read_rest_status(Probe *probe, Watch *watch, Figures *figures)
 {
-    g_autoptr(GBytes) body = fetch_rest_status(probe, watch);
+    g_clear_error(&watch->last_failure);
+    g_autoptr(GBytes) body =
+        fetch_rest_status(watch->http, probe->settings, probe->target, &watch->last_failure);
     Limits limits = limits_default();
     if (!parse_cluster_status(span_of_bytes(body), &watch->name, probe->target->endpoint.address->table,
                               &limits, figures))
@@ -169,10 +174,10 @@ static gboolean read_source(Probe *probe, Watch *watch, Source source, Figures *
     case SOURCE_LIMITS:
         return read_limits(probe, watch);
     case SOURCE_STATUS_PAGE:
-        body = fetch(probe, watch, "/rs-status?filter=operation");
+        body = fetch(probe, watch, STATUS_PAGE);
         return body != NULL && parse_status_page(span_of_bytes(body), address->table, figures);
     case SOURCE_SERVER_BEAN:
-        body = fetch(probe, watch, BEANS "Server");
+        body = fetch(probe, watch, SERVER_BEAN);
         return parse_server_bean(span_of_bytes(body), figures);
     case SOURCE_REGIONS_BEAN:
         body = fetch(probe, watch, BEANS "Regions");

@@ -2,9 +2,14 @@
  * list of regions fresh. */
 #pragma once
 
+#include "backend/http.h"
 #include "engine/settings.h"
 #include "engine/table.h"
 #include "engine/throttle/governor.h"
+
+#define BEANS "/jmx?qry=Hadoop:service=HBase,name=RegionServer,sub="
+#define SERVER_BEAN BEANS "Server"
+#define STATUS_PAGE "/rs-status?filter=operation"
 
 typedef struct Probe Probe;
 
@@ -12,6 +17,7 @@ typedef struct Probe Probe;
 Probe *probe_start(const ThrottleSettings *settings, Table *target, Governor *governor, GMutex *lock);
 
 /* The table's `stop` must be cancelled first. */
+void probe_free(Probe *probe);
 
 /* A REST target is its own --status-url. */
 static inline gboolean probe_has_rest_status(const ThrottleSettings *settings, const Table *target)
@@ -19,4 +25,6 @@ static inline gboolean probe_has_rest_status(const ThrottleSettings *settings, c
     return settings->status_url != NULL || target->endpoint.backend->cluster_status != NULL;
 }
 
-void probe_free(Probe *probe);
+GBytes *fetch_info_page(HttpClient *http, const ServerName *server, gint64 port, const char *path,
+                        GCancellable *stop, GError **error);
+GBytes *fetch_rest_status(HttpClient *http, const ThrottleSettings *settings, Table *target, GError **error);

@@ -1,0 +1,75 @@
+#include "core/units.h"
+#include "engine/doctor/examination.h"
+
+#define LARGEST_SAMPLED_ROW (64 * MIB)
+
+static void patient_clear(Patient *patient)
+{
+    g_clear_pointer(&patient->table, table_close);
+    g_clear_pointer(&patient->regions, g_array_unref);
+    schema_unref(patient->schema);
+    g_free(patient->release);
+    g_free(patient->figures);
+    g_free(patient->why_no_figures);
+}
+
+static void symptom_clear(gpointer symptom)
+{
+    g_free(((Symptom *)symptom)->detail);
+}
+
+void diagnosis_clear(Diagnosis *diagnosis)
+{
+    patient_clear(&diagnosis->source);
+    patient_clear(&diagnosis->target);
+    g_clear_pointer(&diagnosis->symptoms, g_array_unref);
+}
+
+static gboolean admit(Patient *patient, const char *role, const Address *address, const TableSettings *limits,
+                      GError **error)
+{
+    patient->table = table_open(role, address, limits, error);
+    if (patient->table == NULL || !table_describe(patient->table, &patient->schema, error))
+        return FALSE;
+    return patient->schema == NULL || (patient->regions = table_list_regions(patient->table, error)) != NULL;
+}
+
+static gboolean examine(const JobSettings *settings, Diagnosis *diagnosis, GError **error)
+{
+    const Selection *selection = settings->selection;
+    /* With a time window or a filter, a server may read a whole region to fill one page. */
+    Query query = {.columns = selection->columns, .until = G_MAXINT64, .versions = selection->versions};
+    Examination examination = {
+        .settings = settings,
+        .diagnosis = diagnosis,
+        .source = {diagnosis->source.table, query, .page_bytes = MIB, .most_bytes = LARGEST_SAMPLED_ROW},
+        .target = {diagnosis->target.table, QUERY_ALL, .page_bytes = MIB, .most_bytes = LARGEST_SAMPLED_ROW}};
+    if (diagnosis->target.schema != NULL &&
+        !table_has_rows(diagnosis->target.table, &(KeyRange){0}, &examination.target_has_rows, error))
+        return FALSE;
+    check_definitions(&examination);
+    check_clocks(&examination);
+    return sample_source(&examination, error);
+}
+
+gboolean diagnose(const JobSettings *settings, Diagnosis *out_diagnosis, GError **error)
+{
+    Patient *source = &out_diagnosis->source, *target = &out_diagnosis->target;
+    TableSettings limits = {.timeout = settings->timeout, .retry_for = settings->retry_for};
+    out_diagnosis->symptoms = g_array_new(FALSE, FALSE, sizeof(Symptom));
+    g_array_set_clear_func(out_diagnosis->symptoms, symptom_clear);
+    if (!admit(source, "source", settings->source, &limits, error) ||
+        (settings->target != NULL && !admit(target, "target", settings->target, &limits, error)))
+        return FALSE;
+    if (source->schema == NULL)
+        return fail(error, FERRY_ERROR_REFUSED,
+                    "the gateway answers, but the table %s does not exist; check its name and namespace",
+                    settings->source->text);
+    if (!selection_check(settings->selection, source->schema, error))
+        return FALSE;
+
+    ask_servers(source, &settings->throttle, &limits);
+    if (settings->target != NULL)
+        ask_servers(target, &settings->throttle, &limits);
+    return examine(settings, out_diagnosis, error);
+}

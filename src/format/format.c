@@ -1,0 +1,106 @@
+#include "format/format.h"
+
+enum {
+    HEAD_BYTES = 64,
+};
+
+static const FileFormat *const formats[] = {&sequence_format};
+
+static char *list_formats(void)
+{
+    GString *names = g_string_new(NULL);
+    for (gsize i = 0; i < G_N_ELEMENTS(formats); i++)
+        g_string_append_printf(names, "%s%s", i > 0 ? ", " : "", formats[i]->name);
+    return g_string_free(names, FALSE);
+}
+
+const FileFormat *format_named(const char *name, GError **error)
+{
+    for (gsize i = 0; i < G_N_ELEMENTS(formats); i++) {
+        if (g_ascii_strcasecmp(formats[i]->name, name) == 0)
+            return formats[i];
+    }
+    g_autofree char *names = list_formats();
+    ferry_set_error(error, FERRY_ERROR_USAGE, "--format: '%s' is not one of %s", name, names);
+    return NULL;
+}
+
+static const FileFormat *format_by_extension(const char *path)
+{
+    g_autofree char *name = g_ascii_strdown(path, -1);
+    if (g_str_has_suffix(name, ".gz"))
+        *strrchr(name, '.') = '\0';
+    const char *dot = strrchr(name, '.');
+    for (gsize i = 0; dot != NULL && i < G_N_ELEMENTS(formats); i++) {
+        if (formats[i]->extensions != NULL && g_strv_contains(formats[i]->extensions, dot))
+            return formats[i];
+    }
+    return NULL;
+}
+
+static const FileFormat *choose_format(const CellFile *file, GError **error)
+{
+    const ReadSettings *settings = file->settings;
+    if (settings->format != NULL)
+        return format_named(settings->format, error);
+    for (gsize i = 0; i < G_N_ELEMENTS(formats); i++) {
+        if (formats[i]->recognise != NULL && formats[i]->recognise(file->reader.ahead))
+            return formats[i];
+    }
+    const FileFormat *format = format_by_extension(file->reader.path);
+    if (format != NULL)
+        return format;
+    if (settings->fields != NULL || settings->separator != NULL)
+        return format_named("tsv", error);
+    g_autofree char *names = list_formats();
+    reader_set_error(&file->reader, 0, error, "%s; if it is not damaged, give --format: %s",
+                     file->reader.ahead.len > 0 ? "neither the first bytes nor the name tell the format"
+                                                : "the file is empty",
+                     names);
+    return NULL;
+}
+
+gboolean cell_file_open(CellFile *file, GError **error)
+{
+    return reader_fill(&file->reader, HEAD_BYTES, error) &&
+           (file->format = choose_format(file, error)) != NULL &&
+           (file->decoder = file->format->open(file, error)) != NULL;
+}
+
+const char *cell_flaw(const Cell *cell)
+{
+    if (cell->row.len == 0)
+        return "the row key is empty";
+    if (cell->row.len > ROW_KEY_MAX)
+        return "the row key is over HBase's limit of " G_STRINGIFY(ROW_KEY_MAX) " bytes";
+    if (cell->family.len == 0 || cell->family.len > FAMILY_MAX)
+        return "the family's name is not 1 to 127 bytes long";
+    if (cell->timestamp < 0)
+        return "the timestamp is negative";
+    if (cell->type == CELL_PUT || cell->type == CELL_DELETE_VERSION || cell->type == CELL_DELETE_COLUMN)
+        return NULL;
+    if (!cell_is_family_marker(cell))
+        return "the cell's type is unknown";
+    return cell->qualifier.len > 0 ? "a family's delete marker has a qualifier" : NULL;
+}
+
+gboolean cell_file_read(CellFile *file, Batch *batch, GError **error)
+{
+    gint64 offset = file->reader.offset;
+    batch_clear(batch);
+    if (!file->format->read(file->decoder, batch, error))
+        return FALSE;
+    for (gsize i = 0; i < batch->cells.len; i++) {
+        const char *flaw = cell_flaw(&batch->cells.at[i]);
+        if (flaw != NULL)
+            return fail_at(&file->reader, offset, error, "the data from here on is damaged: %s", flaw);
+    }
+    return TRUE;
+}
+
+void cell_file_clear(CellFile *file)
+{
+    if (file->decoder != NULL)
+        file->format->close(g_steal_pointer(&file->decoder));
+    reader_clear(&file->reader);
+}

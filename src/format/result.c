@@ -1,0 +1,164 @@
+/* Written by hand, because protobuf-c would allocate and copy each field of each cell. */
+#include "format/result.h"
+
+enum {
+    WIRE_VARINT = 0,
+    WIRE_FIXED64 = 1,
+    WIRE_BYTES = 2,
+    WIRE_FIXED32 = 5,
+};
+
+/* Field numbers with their wire types. */
+enum {
+    TAG_CELL = 1 << 3 | WIRE_BYTES,
+    TAG_ROW = 1 << 3 | WIRE_BYTES,
+    TAG_FAMILY = 2 << 3 | WIRE_BYTES,
+    TAG_QUALIFIER = 3 << 3 | WIRE_BYTES,
+    TAG_TIMESTAMP = 4 << 3 | WIRE_VARINT,
+    TAG_TYPE = 5 << 3 | WIRE_VARINT,
+    TAG_VALUE = 6 << 3 | WIRE_BYTES,
+    TAG_TAGS = 7 << 3 | WIRE_BYTES,
+};
+
+typedef struct {
+    guint64 tag, number;
+    Span bytes;
+} Field;
+
+static inline gboolean take_field(Span *from, Field *out)
+{
+    if (!take_varint(from, &out->tag))
+        return FALSE;
+    switch (out->tag & 7) {
+    case WIRE_VARINT:
+        return take_varint(from, &out->number);
+    case WIRE_BYTES:
+        return take_varint(from, &out->number) && take_span(from, out->number, &out->bytes);
+    case WIRE_FIXED64:
+        return take_span(from, 8, &out->bytes);
+    case WIRE_FIXED32:
+        return take_span(from, 4, &out->bytes);
+    default:
+        return FALSE;
+    }
+}
+
+/* Cells of a row share its bytes, which makes them quick to compare. */
+static inline void add_cell(Batch *batch, Cell *cell)
+{
+    const Cell *last = batch_last(batch);
+    if (last != NULL && cell_same_row(last, cell))
+        cell->row = last->row;
+    batch_add(batch, cell);
+}
+
+static gboolean decode_cell(Span message, Batch *batch, gint64 *tagged_cells)
+{
+    Cell cell = {.timestamp = -1};
+    for (Field field = {0}; message.len > 0;) {
+        if (!take_field(&message, &field))
+            return FALSE;
+        if (field.tag == TAG_ROW)
+            cell.row = field.bytes;
+        else if (field.tag == TAG_FAMILY)
+            cell.family = field.bytes;
+        else if (field.tag == TAG_QUALIFIER)
+            cell.qualifier = field.bytes;
+        else if (field.tag == TAG_TIMESTAMP)
+            cell.timestamp = (gint64)field.number;
+        else if (field.tag == TAG_TYPE)
+            cell.type = (guint8)MIN(field.number, G_MAXUINT8);
+        else if (field.tag == TAG_VALUE)
+            cell.value = field.bytes;
+        else if (field.tag == TAG_TAGS)
+            *tagged_cells += field.bytes.len > 0;
+        else
+            return FALSE;
+    }
+    add_cell(batch, &cell);
+    return TRUE;
+}
+
+static gboolean decode_key_value(Span bytes, Batch *batch)
+{
+    Cell cell = {0};
+    guint64 key_len, value_len, timestamp, type;
+    Span key;
+    if (!take_integer(&bytes, 4, &key_len) || !take_integer(&bytes, 4, &value_len) ||
+        !take_span(&bytes, key_len, &key) || bytes.len != value_len || !take_counted(&key, 2, &cell.row) ||
+        !take_counted(&key, 1, &cell.family) || key.len < 9 ||
+        !take_span(&key, key.len - 9, &cell.qualifier) || !take_integer(&key, 8, &timestamp) ||
+        !take_integer(&key, 1, &type))
+        return FALSE;
+    cell.value = bytes;
+    cell.timestamp = (gint64)timestamp;
+    cell.type = (guint8)type;
+    add_cell(batch, &cell);
+    return TRUE;
+}
+
+gboolean result_is_of_0_94(Span value)
+{
+    guint64 len;
+    return take_integer(&value, 4, &len) && len == value.len;
+}
+
+gboolean result_decode(Span value, Batch *batch, gint64 *tagged_cells)
+{
+    guint64 len;
+    if (result_is_of_0_94(value) && take_integer(&value, 4, &len)) {
+        for (Span key_value; value.len > 0;) {
+            if (!take_counted(&value, 4, &key_value) || !decode_key_value(key_value, batch))
+                return FALSE;
+        }
+        return TRUE;
+    }
+    if (!take_varint(&value, &len) || len != value.len)
+        return FALSE;
+    for (Field field = {0}; value.len > 0;) {
+        if (!take_field(&value, &field) ||
+            (field.tag == TAG_CELL && !decode_cell(field.bytes, batch, tagged_cells)))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static inline gsize field_size(gsize len)
+{
+    return 1 + varint_size(len) + len;
+}
+
+static inline gsize message_size(const Cell *cell)
+{
+    return field_size(cell->row.len) + field_size(cell->family.len) + field_size(cell->qualifier.len) + 1 +
+           varint_size((guint64)cell->timestamp) + 2 + field_size(cell->value.len);
+}
+
+static inline guint8 *put_number(guint8 *at, guint8 tag, guint64 number)
+{
+    *at = tag;
+    return put_varint(at + 1, number);
+}
+
+static inline guint8 *put_bytes(guint8 *at, guint8 tag, Span bytes)
+{
+    return put_span(put_number(at, tag, bytes.len), bytes);
+}
+
+void result_encode(Cells cells, GString *out)
+{
+    gsize size = 0;
+    for (gsize i = 0; i < cells.len; i++)
+        size += field_size(message_size(&cells.at[i]));
+    guint8 *at = put_varint(buffer_room(out, size + VARINT_MOST_BYTES), size);
+    for (const Cell *cell = cells.at; cell < cells.at + cells.len; cell++) {
+        at = put_number(at, TAG_CELL, message_size(cell));
+        at = put_bytes(at, TAG_ROW, cell->row);
+        at = put_bytes(at, TAG_FAMILY, cell->family);
+        at = put_bytes(at, TAG_QUALIFIER, cell->qualifier);
+        at = put_number(at, TAG_TIMESTAMP, (guint64)cell->timestamp);
+        at = put_number(at, TAG_TYPE, cell->type);
+        at = put_bytes(at, TAG_VALUE, cell->value);
+    }
+    buffer_end_at(out, at);
+}

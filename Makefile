@@ -8,7 +8,7 @@ SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit
 
 # Expanded on first use, so that `make test` can install the packages first.
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES))))$(PACKAGE_CFLAGS)
-LIBRARIES = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lbz2 -lcsv -lm
+LIBRARIES = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lbz2 -lcsv -lzookeeper_mt -lm
 COMPILE_FLAGS = -std=c11 -D_GNU_SOURCE -DG_LOG_DOMAIN='"hbferry"' -Isrc -isystem gen-c -isystem build/proto $(PACKAGE_CFLAGS) $(CPPFLAGS)
 
 # `make V=1` shows whole commands.

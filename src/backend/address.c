@@ -1,5 +1,6 @@
 #include "backend/address.h"
 
+#include "backend/site.h"
 #include "core/error.h"
 #include "core/span.h"
 
@@ -82,6 +83,11 @@ static gboolean parse(Address *address, const char *text, GError **error)
     if (address->parameters == NULL)
         return fail(error, FERRY_ERROR_USAGE, "what follows '?' in %s is not KEY=VALUE&KEY=VALUE",
                     address->text);
+    if (*hosts == '\0' && g_str_equal(address->scheme, "hbase")) {
+        g_free(hosts);
+        if ((hosts = site_complete_address(address, error)) == NULL)
+            return FALSE;
+    }
     return parse_hosts(address, hosts, error) && parse_table(address, path + (*path == '/'), error);
 }
 

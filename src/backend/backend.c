@@ -1,5 +1,6 @@
 #include "backend/backend.h"
 
+#include "backend/native/native.h"
 #include "backend/rest/rest.h"
 #include "backend/thrift/thrift.h"
 
@@ -9,7 +10,7 @@ enum {
 
 #define GUESS_TIMEOUT (700 * G_TIME_SPAN_MILLISECOND)
 
-static const Backend *const backends[] = {&thrift2_backend, &rest_backend};
+static const Backend *const backends[] = {&thrift2_backend, &rest_backend, &native_backend};
 
 static const Backend *backend_find(const char *scheme, GError **error)
 {

@@ -11,6 +11,7 @@ typedef enum {
     CAN_SHOW_MARKERS = 1 << 0, /* raw reads, with each cell's type */
     CAN_DELETE_VERSION = 1 << 1,
     CAN_CHECK_PUT = 1 << 2, /* and keep timestamps */
+    CAN_CARRY_CELL_TTL = 1 << 3,
 } Capability;
 
 typedef enum {
@@ -46,6 +47,14 @@ typedef struct {
     gboolean applied;
 } CheckedPut;
 
+typedef struct {
+    Span name;       /* the region's */
+    double memstore; /* bytes, rounded to MB as servers show it */
+    guint stores, files;
+} RegionLoad;
+
+typedef void (*RegionLoadFunc)(const RegionLoad *load, gpointer data);
+
 typedef struct Backend Backend;
 
 /* One table at one address. Constant once `reach` has filled it in. */
@@ -54,6 +63,7 @@ typedef struct {
     const Address *address;
     gint64 timeout; /* microseconds of silence that end a call */
     GCancellable *stop;
+    gboolean is_source;
     Capability capabilities;
     gsize max_request; /* bytes of cells that one call can carry */
     guint dialect;     /* the back end's own note of what it detected */
@@ -100,6 +110,10 @@ struct Backend {
     gboolean (*last_key)(Connection *connection, const KeyRange *range, GBytes **out_key, GError **error);
     /* Optional. The body of REST's /status/cluster. */
     GBytes *(*cluster_status)(Connection *connection, GError **error);
+    /* Optional, and only together. They ask one region server of all its regions, and for its web port. */
+    gboolean (*region_loads)(Connection *connection, const char *host, guint16 port, RegionLoadFunc take,
+                             gpointer data, GError **error);
+    guint16 (*web_port)(Connection *connection, const char *host, guint16 port);
     /* Optional, where markers cannot be shown: whether a table that shows no row holds no marker either. */
     gboolean (*is_blank)(Connection *connection);
 

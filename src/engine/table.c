@@ -22,6 +22,7 @@ Table *table_open(const char *role, const Address *address, const TableSettings 
     Table *table = g_new0(Table, 1);
     table->role = role;
     table->endpoint = (Endpoint){.address = address, .timeout = settings->timeout, .stop = settings->stop};
+    table->endpoint.is_source = g_str_equal(role, "source");
     table->retry_for = settings->retry_for;
     if (endpoint_reach(&table->endpoint, error)) {
         table->idle = g_async_queue_new_full((GDestroyNotify)table->endpoint.backend->disconnect);

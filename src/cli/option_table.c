@@ -42,7 +42,7 @@ static const Option merge_options[] = {
     {"allow-empty-source", NULL, OPTION_FLAG, AT(job.allow_empty_source), FOR_WRITERS,
      .help = "Carry deletes, and cut over, even when the source has no rows"},
     {"accept-loss", "LIST", OPTION_COMMA_LIST, AT(accept_loss), FOR_WRITERS,
-     .help = "Do without what the target cannot keep or a gateway cannot carry: versions, ttl, deletes"},
+     .help = "Do without what the target cannot keep or a gateway cannot carry: versions, ttl, deletes, cell-ttl"},
     {"family-option", "[F:]KEY=VALUE", OPTION_REPEATED, AT(job.family_options), FOR_WRITERS,
      .help = "A family setting for a target that is created, as in COMPRESSION=SNAPPY; can be repeated"},
     {"dry-run", NULL, OPTION_FLAG, AT(job.dry_run), FOR_COPY | FOR_SYNC,

@@ -107,11 +107,12 @@ static gboolean settle_policy(Options *options, GError **error)
     if (job->kind == JOB_VERIFY)
         job->policy = POLICY_COMPARE;
 
-    static const Reason reasons[] = {REASON_BEYOND_VERSIONS, REASON_EXPIRED, REASON_DELETE_WITHHELD};
+    static const Reason reasons[] = {REASON_BEYOND_VERSIONS, REASON_EXPIRED, REASON_DELETE_WITHHELD,
+                                     REASON_CELL_TTL};
     g_auto(GStrv) losses = g_strsplit(options->accept_loss != NULL ? options->accept_loss : "", ",", -1);
     for (char **loss = losses; *loss != NULL; loss++) {
-        if (!choose("accept-loss", g_strstrip(*loss), (const char *[]){"versions", "ttl", "deletes", NULL},
-                    &index, error))
+        if (!choose("accept-loss", g_strstrip(*loss),
+                    (const char *[]){"versions", "ttl", "deletes", "cell-ttl", NULL}, &index, error))
             return FALSE;
         job->accepted_losses |= REASON_BIT(reasons[index]);
     }

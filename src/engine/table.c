@@ -71,6 +71,14 @@ static gboolean try_once(Attempt *attempt)
     return attempt->connection != NULL;
 }
 
+gboolean attempt_once(Attempt *attempt, gint64 timeout)
+{
+    if (!try_once(attempt))
+        return FALSE;
+    attempt->connection->timeout = MIN(attempt->connection->timeout, timeout);
+    return TRUE;
+}
+
 gboolean table_try_describe(Table *table, Schema **out_schema)
 {
     g_auto(Attempt) attempt = {.table = table};

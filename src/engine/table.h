@@ -59,6 +59,8 @@ typedef struct {
 } Attempt;
 
 gboolean attempt_next(Attempt *attempt, GError **error);
+/* Instead, for a single try that waits no longer than `timeout`. */
+gboolean attempt_once(Attempt *attempt, gint64 timeout);
 void attempt_clear(Attempt *attempt);
 
 char *table_cluster_id(Table *table, GError **error);

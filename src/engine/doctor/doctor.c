@@ -63,7 +63,7 @@ gboolean diagnose(const JobSettings *settings, Diagnosis *out_diagnosis, GError 
         return FALSE;
     if (source->schema == NULL)
         return fail(error, FERRY_ERROR_REFUSED,
-                    "the gateway answers, but the table %s does not exist; check its name and namespace",
+                    "the cluster answers, but the table %s does not exist; check its name and namespace",
                     settings->source->text);
     if (!selection_check(settings->selection, source->schema, error))
         return FALSE;

@@ -77,7 +77,15 @@ void ask_servers(Patient *patient, const ThrottleSettings *settings, const Table
 
     g_autoptr(HttpClient) http = http_client_new(NULL);
     g_autoptr(GError) failure = NULL;
-    if (settings->info_port != 0 && ask_info_port(patient, &server, settings->info_port, http, &failure))
+    g_auto(Figures) loads = figures_none(0);
+    gint64 port = find_info_port(settings, patient->table, &server);
+    if (port != 0)
+        ask_info_port(patient, &server, port, http, &failure);
+    if (probe_has_region_loads(patient->table) && fetch_region_loads(patient->table, &server, &loads, NULL)) {
+        g_free(patient->figures);
+        patient->figures = g_strdup("the region servers' RPC");
+    }
+    if (patient->figures != NULL)
         return;
     if (probe_has_rest_status(settings, patient->table)) {
         g_clear_error(&failure);

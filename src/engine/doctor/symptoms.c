@@ -76,9 +76,16 @@ void check_definitions(Examination *examination)
              "The target is in use. If its applications delete copied cells, set "
              "hbase.hstore.time.to.purge.deletes there to a day or so while the job runs, so that no "
              "compaction drops a delete before hbferry has seen it.");
-    note(examination, "cell-tags",
-         "Gateways hide a cell's own TTL, visibility label and ACL. If the source's applications set any, "
-         "such cells arrive without it: they never expire, and everyone can read them.");
+    if (!table_can(diagnosis->source.table, CAN_CARRY_CELL_TTL))
+        note(
+            examination, "cell-tags",
+            "Gateways hide a cell's own TTL, visibility label and ACL. If the source's applications set any, "
+            "such cells arrive without it: they never expire, and everyone can read them. An hbase:// "
+            "address shows them.");
+    else if (diagnosis->target.table != NULL && !table_can(diagnosis->target.table, CAN_CARRY_CELL_TTL))
+        note(examination, "cell-tags",
+             "A gateway takes no cell's own TTL, so cells that have one are withheld. Give the target an "
+             "hbase:// address, or --accept-loss cell-ttl.");
 }
 
 void check_clocks(Examination *examination)

@@ -91,6 +91,12 @@ static inline gboolean has_expired(const ColumnMerge *column, const Retention *r
     return retention_expired(retention, timestamp, newer, column->rules->now + column->rules->clock_skew);
 }
 
+/* The same for a cell's own TTL, which the other side may have seen run out already. */
+static inline gboolean is_running_out(const ColumnMerge *column, const Cell *cell)
+{
+    return cell->ttl != 0 && cell->timestamp < column->rules->now + column->rules->clock_skew - cell->ttl;
+}
+
 Action *column_report(ColumnMerge *column, const Cell *cell, Reason reason, LedgerState ledger);
 void column_put(ColumnMerge *column, const Cell *cell, const Cell *replaced);
 

@@ -4,7 +4,7 @@
 /* Whether the target's limits explain that it lacks a cell. */
 static gboolean target_dropped(const ColumnMerge *column, const Versions *at)
 {
-    return at->source_seek.newer >= column->kept.versions ||
+    return at->source_seek.newer >= column->kept.versions || is_running_out(column, at->source) ||
            has_expired(column, &column->kept, at->timestamp, at->source_seek.newer);
 }
 
@@ -12,6 +12,7 @@ static gboolean source_dropped(const ColumnMerge *column, const Versions *at, Sp
 {
     Retention source = schema_retention(column->rules->source, family);
     return (column->kept.versions > source.versions && at->source_seek.newer >= source.versions) ||
+           is_running_out(column, at->target) ||
            has_expired(column, &source, at->timestamp, at->source_seek.newer);
 }
 

@@ -51,7 +51,8 @@ static void remove_deleted(ColumnMerge *column, gboolean left_alone)
         gint64 newer = column->has_held ? held.newer : at.source_seek.newer;
         gint64 limit = column->has_held ? source.versions : MIN(source.versions, rules->selection->versions);
         if (cover_find(&source_markers, at.timestamp) != NULL ||
-            (newer < limit && !has_expired(column, &source, at.timestamp, newer)))
+            (newer < limit && !has_expired(column, &source, at.timestamp, newer) &&
+             !is_running_out(column, at.target)))
             column_remove(column, at.target, left_alone);
     }
 }
@@ -120,6 +121,8 @@ static gboolean merge_unequal(Walk *walk)
 
     if (has_expired(column, &column->kept, cell->timestamp, newer)) {
         column_report(column, cell, REASON_EXPIRED, cell->ledger);
+    } else if (target == NULL && cell->ledger == LEDGER_PRESENT && is_running_out(column, cell)) {
+        plan_add(column->plan, ACTION_ALLOW, cell, cell->ledger);
     } else if (walk->conflict != REASON_NONE) {
         /* The cell that looks like the target's own may be a version that is not selected. */
         column->result.needs_held |= selection_narrows_rows(column->rules->selection);

@@ -14,6 +14,9 @@ void column_put(ColumnMerge *column, const Cell *cell, const Cell *replaced)
     /* HBase would swap this timestamp for the time of day. */
     if (cell->timestamp == G_MAXINT64)
         column_report(column, cell, REASON_REFUSED, cell->ledger);
+    else if (cell->ttl != 0 && (column->rules->target_lacks & LACKS_CELL_TTLS) &&
+             !(column->rules->accepted & REASON_BIT(REASON_CELL_TTL)))
+        column_report(column, cell, REASON_CELL_TTL, cell->ledger);
     else
         plan_add(column->plan, ACTION_PUT, cell, LEDGER_PRESENT)->replaced =
             is_same(cell, replaced) ? NULL : replaced;

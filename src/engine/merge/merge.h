@@ -25,6 +25,7 @@ typedef enum {
     LACKS_EXACT_DELETES = 1 << 0, /* a delete takes all older versions along */
     LACKS_CHECKS = 1 << 1,
     LACKS_CHECKS_OF_EMPTY_QUALIFIERS = 1 << 2,
+    LACKS_CELL_TTLS = 1 << 3,
 } Lack;
 
 typedef struct {

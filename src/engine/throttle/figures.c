@@ -137,8 +137,8 @@ gboolean parse_regions_bean(Span json, const char *namespace_name, const char *t
     return figures->table_most_files >= 0;
 }
 
-/* A region's name is TABLE,START KEY,ID. Gives its figure, or NULL for a region of another table. */
-static RegionFigure *add_region(Figures *figures, const char *table, Span name, double memstore)
+/* A region's name is TABLE,START KEY,ID. */
+RegionFigure *figures_add_region(Figures *figures, const char *table, Span name, double memstore)
 {
     RegionFigure figure = region_figure_of(memstore);
     gsize prefix = strlen(table) + 1;
@@ -175,7 +175,7 @@ gboolean parse_cluster_status(Span json, const ServerName *name, const char *tab
             double megabytes =
                 MAX(json_get_number(region, "memStoreSizeMB"), json_get_number(region, "memstoreSizeMB"));
             RegionFigure *figure =
-                add_region(figures, table, (Span){region_name, len}, MAX(megabytes, 0) * MIB);
+                figures_add_region(figures, table, (Span){region_name, len}, MAX(megabytes, 0) * MIB);
             if (figure != NULL) {
                 figure->stores = json_get_number(region, "stores");
                 figure->files = json_get_number(region, "storefiles");
@@ -230,7 +230,7 @@ gboolean parse_status_page(Span html, const char *table, Figures *figures)
         if (name == NULL || store_cells == NULL || store_cells[3] == NULL ||
             !parse_size(memstore_cells[2], &memstore, NULL))
             continue;
-        RegionFigure *figure = add_region(figures, table, span_of_bytes(name), (double)memstore);
+        RegionFigure *figure = figures_add_region(figures, table, span_of_bytes(name), (double)memstore);
         if (figure != NULL) {
             figure->stores = g_ascii_strtod(store_cells[2], NULL);
             figure->files = g_ascii_strtod(store_cells[3], NULL);

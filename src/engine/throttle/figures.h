@@ -57,6 +57,9 @@ typedef struct {
 Figures figures_none(gint64 taken);
 void figures_clear(Figures *figures);
 
+/* Gives the region's figure, or NULL for one of another table. */
+RegionFigure *figures_add_region(Figures *figures, const char *table, Span name, double memstore);
+
 /* Each returns FALSE for a body that does not hold what it should. */
 gboolean parse_configuration(Span json, Limits *limits);
 gboolean parse_heap_bean(Span json, Limits *limits);

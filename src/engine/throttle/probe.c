@@ -17,6 +17,7 @@ enum {
 
 typedef enum {
     SOURCE_LIMITS,
+    SOURCE_REGION_LOADS,
     SOURCE_STATUS_PAGE,
     SOURCE_SERVER_BEAN,
     SOURCE_REGIONS_BEAN,
@@ -30,7 +31,7 @@ static const struct {
 } source_times[SOURCES] = {
     [SOURCE_LIMITS] = {0, 300, 300},   [SOURCE_STATUS_PAGE] = {0, 0.04, 3},
     [SOURCE_SERVER_BEAN] = {15, 2, 5}, [SOURCE_REGIONS_BEAN] = {55, 15, 30},
-    [SOURCE_REST] = {4, 1, 3},
+    [SOURCE_REST] = {4, 1, 3},         [SOURCE_REGION_LOADS] = {0, 0.04, 1},
 };
 
 #define RETRY_SECONDS 1
@@ -44,6 +45,7 @@ typedef struct {
 
 typedef struct {
     ServerName name;
+    gint64 info_port;
     gboolean urgent, unreachable, has_limits;
     _Atomic gboolean busy;
     HttpClient *http;
@@ -79,7 +81,13 @@ static gboolean is_given_up(const SourceState *source)
 /* Each later source stands in for an earlier one. */
 static gboolean is_wanted(const Probe *probe, const Watch *watch, Source source)
 {
+    gboolean has_loads =
+        probe_has_region_loads(probe->target) && !is_given_up(&watch->sources[SOURCE_REGION_LOADS]);
     gboolean has_page = !is_given_up(&watch->sources[SOURCE_STATUS_PAGE]) && probe->settings->info_port != 0;
+    if (source == SOURCE_REGION_LOADS)
+        return probe_has_region_loads(probe->target);
+    if (has_loads && source != SOURCE_LIMITS && source != SOURCE_SERVER_BEAN)
+        return FALSE;
     if (source == SOURCE_REST)
         return probe_has_rest_status(probe->settings, probe->target) &&
                !(has_page && watch->sources[SOURCE_STATUS_PAGE].ever_answered);
@@ -110,10 +118,47 @@ GBytes *fetch_info_page(HttpClient *http, const ServerName *server, gint64 port,
     return body;
 }
 
+gint64 find_info_port(const ThrottleSettings *settings, Table *target, const ServerName *server)
+{
+    const Backend *backend = target->endpoint.backend;
+    g_auto(Attempt) attempt = {.table = target};
+    if (settings->info_port == 0 || backend->web_port == NULL || !attempt_once(&attempt, REQUEST_TIMEOUT))
+        return settings->info_port;
+    guint16 told = backend->web_port(attempt.connection, server->host, server->port);
+    return told != 0 ? told : settings->info_port;
+}
+
+typedef struct {
+    Figures *figures;
+    const char *table;
+} LoadReader;
+
+static void take_region_load(const RegionLoad *load, gpointer data)
+{
+    const LoadReader *reader = data;
+    RegionFigure *figure = figures_add_region(reader->figures, reader->table, load->name, load->memstore);
+    if (figure != NULL) {
+        figure->stores = load->stores;
+        figure->files = load->files;
+    }
+}
+
+gboolean fetch_region_loads(Table *target, const ServerName *server, Figures *figures, GError **error)
+{
+    LoadReader reader = {figures, target->endpoint.address->table};
+    g_auto(Attempt) attempt = {.table = target};
+    figures->lists_all = attempt_once(&attempt, REQUEST_TIMEOUT) &&
+                         attempt.backend->region_loads(attempt.connection, server->host, server->port,
+                                                       take_region_load, &reader, &attempt.error);
+    if (!figures->lists_all)
+        g_propagate_error(error, g_steal_pointer(&attempt.error));
+    return figures->lists_all;
+}
+
 static GBytes *fetch(const Probe *probe, Watch *watch, const char *path)
 {
     g_clear_error(&watch->last_failure);
-    return fetch_info_page(watch->http, &watch->name, probe->settings->info_port, path, probe->stop,
+    return fetch_info_page(watch->http, &watch->name, watch->info_port, path, probe->stop,
                            &watch->last_failure);
 }
 
@@ -127,6 +172,7 @@ static void pass_on_limits(Probe *probe, const Watch *watch, const Limits *limit
 static gboolean read_limits(Probe *probe, Watch *watch)
 {
     Limits limits = limits_default();
+    watch->info_port = find_info_port(probe->settings, probe->target, &watch->name);
     g_autoptr(GBytes) bean = fetch(probe, watch, SERVER_BEAN);
     watch->unreachable = bean == NULL || is_other_servers_bean(span_of_bytes(bean), &watch->name);
     if (watch->unreachable)
@@ -173,6 +219,9 @@ static gboolean read_source(Probe *probe, Watch *watch, Source source, Figures *
     switch (source) {
     case SOURCE_LIMITS:
         return read_limits(probe, watch);
+    case SOURCE_REGION_LOADS:
+        g_clear_error(&watch->last_failure);
+        return fetch_region_loads(probe->target, &watch->name, figures, &watch->last_failure);
     case SOURCE_STATUS_PAGE:
         body = fetch(probe, watch, STATUS_PAGE);
         return body != NULL && parse_status_page(span_of_bytes(body), address->table, figures);

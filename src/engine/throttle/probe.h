@@ -25,6 +25,15 @@ static inline gboolean probe_has_rest_status(const ThrottleSettings *settings, c
     return settings->status_url != NULL || target->endpoint.backend->cluster_status != NULL;
 }
 
+static inline gboolean probe_has_region_loads(const Table *target)
+{
+    return target->endpoint.backend->region_loads != NULL;
+}
+
+/* The port that the server itself names, or else --info-port. */
+gint64 find_info_port(const ThrottleSettings *settings, Table *target, const ServerName *server);
+
+gboolean fetch_region_loads(Table *target, const ServerName *server, Figures *figures, GError **error);
 GBytes *fetch_info_page(HttpClient *http, const ServerName *server, gint64 port, const char *path,
                         GCancellable *stop, GError **error);
 GBytes *fetch_rest_status(HttpClient *http, const ThrottleSettings *settings, Table *target, GError **error);

@@ -42,7 +42,8 @@ Throttle *throttle_new(const ThrottleSettings *settings, Table *target, const Sc
     throttle->timetable = timetable_copy(settings->max_rate);
     throttle->governor =
         governor_new(schema, families_written, governs,
-                     governs && (settings->info_port != 0 || probe_has_rest_status(settings, target)));
+                     governs && (settings->info_port != 0 || probe_has_rest_status(settings, target) ||
+                                 probe_has_region_loads(target)));
     governor_set_regions(throttle->governor, regions);
     if (governs)
         throttle->probe = probe_start(settings, target, throttle->governor, &throttle->lock);

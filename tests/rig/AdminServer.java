@@ -5,6 +5,7 @@ import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.Callable;
@@ -115,11 +116,18 @@ public class AdminServer {
     });
   }
 
-  /** With one region server, a move is what its clients see of one: the region closes, then opens. */
+  /** To another region server. With only one, the region closes and opens, which is what clients see of a move. */
   private static void move(Admin admin, TableName table, byte[] row) throws Exception {
-    byte[] name = regionAt(admin, table, row).getRegionName();
-    admin.unassign(name);
-    admin.assign(name);
+    RegionInfo region = regionAt(admin, table, row);
+    ServerName holder = admin.getConnection().getRegionLocator(table).getRegionLocation(row, true).getServerName();
+    for (ServerName server : admin.getRegionServers()) {
+      if (!server.equals(holder)) {
+        admin.move(region.getEncodedNameAsBytes(), server);
+        return;
+      }
+    }
+    admin.unassign(region.getRegionName());
+    admin.assign(region.getRegionName());
   }
 
   private static RegionInfo regionAt(Admin admin, TableName table, byte[] row) throws IOException {
@@ -127,8 +135,11 @@ public class AdminServer {
   }
 
   private static List<RegionMetrics> metrics(Admin admin, TableName table) throws IOException {
-    ServerName server = admin.getRegionServers().iterator().next();
-    return admin.getRegionMetrics(server, table);
+    List<RegionMetrics> all = new ArrayList<>();
+    for (ServerName server : admin.getRegionServers()) {
+      all.addAll(admin.getRegionMetrics(server, table));
+    }
+    return all;
   }
 
   private static void await(Callable<Boolean> condition) throws Exception {

@@ -163,5 +163,5 @@ class Table:
         self.cluster.admin("merge", self.name, as_bytes(split_point))
 
     def move(self, row):
-        """Closes the row's region and opens it again, as a move between servers does."""
+        """Moves the row's region to another server, or closes and opens it where there is none."""
         self.cluster.admin("move", self.name, as_bytes(row))

@@ -19,6 +19,8 @@ from support.client import Table
 from support.rig import LOOPBACK, SCRIPT, finally_rig, port_block, rig, started_once
 
 REUSE_VARIABLE = "HBFERRY_CLUSTERS"
+# If set, a table's address is an hbase:// one.
+NATIVE_VARIABLE = "HBFERRY_NATIVE"
 NEWEST = "2.6.1"
 
 # Tests make many small tables and seldom run long enough to repay the optimising compiler.
@@ -65,6 +67,8 @@ class Cluster:
     def __init__(self, base, quick=True):
         self.name = f"at{base}"
         self.zookeeper_port = base
+        self.master_port = base + 1
+        self.server_port = base + 3
         self.info_port = base + 4
         self.admin_port = base + 5
         self.port = base + 6
@@ -84,7 +88,12 @@ class Cluster:
         return [SCRIPT, "java", self.name, main_class, *args]
 
     def url(self, table):
+        if os.environ.get(NATIVE_VARIABLE):
+            return self.native_url(table)
         return Gateway(self, self.port).url(table)
+
+    def native_url(self, table):
+        return f"hbase://{LOOPBACK}:{self.zookeeper_port}/{getattr(table, 'name', table)}"
 
     def table(self, name=None):
         return Table(self, name or f"t{uuid.uuid4().hex[:12]}")

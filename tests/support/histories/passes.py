@@ -6,6 +6,7 @@ from typing import NamedTuple
 from support.ferry import wait_until
 from support.interceptor import HangUp
 from support.proxy import ALWAYS
+from support.rpc_proxy import RpcCall
 
 # Each call that writes cells, with the options under which a pass is sure to use it.
 OPTIONS_THAT_ENSURE = {
@@ -27,6 +28,8 @@ KILLS = [Kill(call, moment) for call in CELL_WRITES for moment in MOMENTS]
 
 
 def _rows_of(call):
+    if isinstance(call, RpcCall):
+        return call.rows
     if call.name == "checkAndPut":
         return [call.args.row]
     return [each.row for each in (call.args.tputs if call.name == "putMultiple" else call.args.tdeletes)]

@@ -6,12 +6,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import copying, following, ledger, throttling
+from bench import copying, following, ledger, native, throttling
 from bench.lab import Lab
 from bench.measure import BenchError
 from bench.servers import kept_servers, remove_kept
 
-SECTIONS = copying.SECTIONS | following.SECTIONS | ledger.SECTIONS | throttling.SECTIONS
+SECTIONS = copying.SECTIONS | native.SECTIONS | following.SECTIONS | ledger.SECTIONS | throttling.SECTIONS
 
 
 def sections_named(word):

@@ -90,7 +90,9 @@ class Frame:
 def ask_region_server(port, method, request):
     with socket.create_connection((LOOPBACK, port), 120) as server, server.makefile("rb") as replies:
         introduction = framed(encode({1: [{1: [b"tests"]}], 2: [b"AdminService"]}))
-        server.sendall(PREAMBLE + introduction + bytes(Frame({1: [1], 3: [method.encode()], 4: [1]}, request)))
+        server.sendall(
+            PREAMBLE + introduction + bytes(Frame({1: [1], 3: [method.encode()], 4: [1]}, request))
+        )
         reply = Frame.read(replies)
     if reply.body is None:
         raise RuntimeError(reply.header)

@@ -131,6 +131,7 @@ gboolean selection_set_filter(Selection *selection, const char *filter, GError *
     } unsafe[] = {
         {"KeyOnlyFilter", "would copy empty values in place of the real ones; leave it out"},
         {"PageFilter", depends_on_start},
+        {"ColumnCountGetFilter", depends_on_start},
         {"WHILE", depends_on_start},
     };
     g_auto(GStrv) pieces = g_strsplit(filter, "'", -1);

@@ -45,9 +45,10 @@ def wait_for_limit(ferry, reason):
     return wait_until(look, f"the job to be limited by {reason}")
 
 
-def assert_full_region_is_spared(ferry, table, target, *options):
+def assert_full_region_is_spared(ferry, table, target, *options, natively=False):
     copy = target.table().create(splits=[row_key(SPLIT)], attributes=NEVER_COMPACTS)
-    run = ferry.run("copy", table, copy, "--retry-for", "6s", *options, expect=4)
+    address = target.native_url(copy) if natively else copy
+    run = ferry.run("copy", table, address, "--retry-for", "6s", *options, expect=4)
     assert "stays blocked: no room in the store files of region ['', 'row0001500')" in run.stderr
     assert 0 < len(copy.scan(stop=row_key(SPLIT))) < SPLIT
     assert_cells(copy, SECOND_REGION, start=row_key(SPLIT))
@@ -64,6 +65,11 @@ def test_a_region_that_cannot_flush_is_spared_and_named_and_the_other_finishes(f
     copy = assert_full_region_is_spared(ferry, table, target)
     ferry.start("copy", table, copy)
     assert "store files of region ['', 'row0001500')" in wait_for_limit(ferry, "store-files")["limit"]
+
+
+@pytest.mark.once
+def test_by_native_rpc_the_servers_give_their_figures_with_no_web_port(ferry, table, target):
+    assert_full_region_is_spared(ferry, table, target, "--info-port", 0, natively=True)
 
 
 def test_a_rest_gateway_is_the_second_source_of_figures(ferry, table, target):

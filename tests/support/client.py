@@ -127,14 +127,25 @@ class Table:
             self.call("deleteMultiple", self.name.encode(), [_as_delete(each) for each in batch])
         return self
 
-    def stream(self, start=None, stop=None, *, raw=False, versions=ALL_VERSIONS, since=0, until=END_OF_TIME):
+    def stream(
+        self,
+        start=None,
+        stop=None,
+        *,
+        raw=False,
+        versions=ALL_VERSIONS,
+        since=0,
+        until=END_OF_TIME,
+        filter=None,
+    ):
         """Yields cells in HBase's order; `raw` adds markers and the cells that they hide."""
         scan = ttypes.TScan(
             startRow=as_bytes(start),
             stopRow=as_bytes(stop),
             maxVersions=versions,
             timeRange=ttypes.TTimeRange(since, until),
-            batchSize=100,
+            batchSize=None if filter else 100,
+            filterString=as_bytes(filter),
             attributes={b"_raw_": b"\x01"} if raw else None,
         )
         with connect(self.cluster.port) as client:

@@ -88,9 +88,10 @@ class Cluster:
         return [SCRIPT, "java", self.name, main_class, *args]
 
     def url(self, table):
-        if os.environ.get(NATIVE_VARIABLE):
-            return self.native_url(table)
-        return Gateway(self, self.port).url(table)
+        return self.native_url(table) if os.environ.get(NATIVE_VARIABLE) else self.gateway_url(table)
+
+    def gateway_url(self, table):
+        return Gateway(self, self.port).url(getattr(table, "name", table))
 
     def native_url(self, table):
         return f"hbase://{LOOPBACK}:{self.zookeeper_port}/{getattr(table, 'name', table)}"

@@ -1,11 +1,14 @@
 """Just enough of HBase's RPC to look into its frames and to make a plain call."""
 
+import hashlib
 import socket
+import struct
 from collections import defaultdict
 
 from support.rig import LOOPBACK
 
 PREAMBLE = b"HBas\0P"
+CODEC = b"org.apache.hadoop.hbase.codec.KeyValueCodecWithTags"
 
 
 def varint(number):
@@ -79,21 +82,62 @@ class Frame:
         messages = [encode(each) for each in (self.header, self.body) if each is not None]
         return framed(b"".join(varint(len(each)) + each for each in messages) + self.block)
 
-    def rows(self):
-        """The row key of each cell."""
-        at = 0
-        while at < len(self.block):
-            yield self.block[at + 14 : at + 14 + int.from_bytes(self.block[at + 12 : at + 14], "big")]
-            at += 4 + int.from_bytes(self.block[at : at + 4], "big")
+    def cells(self):
+        """Each one's row key, qualifier and tags."""
+        block = memoryview(self.block)
+        while block:
+            length, key_length, value_length, row_length = struct.unpack_from(">IIIH", block)
+            qualifier = block[15 + row_length + block[14 + row_length] : 12 + key_length - 9]
+            tags = block[14 + key_length + value_length : 4 + length]
+            yield bytes(block[14 : 14 + row_length]), bytes(qualifier), bytes(tags)
+            block = block[4 + length :]
 
 
-def ask_region_server(port, method, request):
-    with socket.create_connection((LOOPBACK, port), 120) as server, server.makefile("rb") as replies:
-        introduction = framed(encode({1: [{1: [b"tests"]}], 2: [b"AdminService"]}))
-        server.sendall(
-            PREAMBLE + introduction + bytes(Frame({1: [1], 3: [method.encode()], 4: [1]}, request))
-        )
+def ask(cluster, service, method, request, block=b""):
+    """Gives the region server's reply."""
+    header = {1: [1], 3: [method.encode()], 4: [1], 5: [{1: [len(block)]}] if block else []}
+    introduction = framed(encode({1: [{1: [b"tests"]}], 2: [service.encode()], 3: [CODEC]}))
+    with (
+        socket.create_connection((LOOPBACK, cluster.server_port), 120) as server,
+        server.makefile("rb") as replies,
+    ):
+        server.sendall(PREAMBLE + introduction + bytes(Frame(header, request, block)))
         reply = Frame.read(replies)
     if reply.body is None:
         raise RuntimeError(reply.header)
-    return reply.body
+    return reply
+
+
+def regions_of(table):
+    """As requests name them."""
+    regions = ask(table.cluster, "AdminService", "GetOnlineRegion", {}).body[1]
+    names = []
+    for region in map(decode, regions):
+        if decode(region[2][0]) == {1: [table.namespace.encode()], 2: [table.thrift_name.qualifier]}:
+            name = b"%s,%s,%d" % (table.name.encode(), b"".join(region[3]), region[1][0])
+            names.append({1: [1], 2: [b"%s.%s." % (name, hashlib.md5(name).hexdigest().encode())]})
+    return names
+
+
+def put_with_tags(table, cell, tags):
+    """For a table of one region."""
+    key = (
+        struct.pack(">H", len(cell.row)) + cell.row + bytes([len(cell.family)]) + cell.family + cell.qualifier
+    )
+    key += struct.pack(">qB", cell.timestamp, cell.kind)
+    stored = (
+        struct.pack(">II", len(key), len(cell.value)) + key + cell.value + struct.pack(">H", len(tags)) + tags
+    )
+    ask(
+        table.cluster,
+        "ClientService",
+        "Mutate",
+        {1: regions_of(table), 2: [{2: [2], 8: [1]}]},
+        framed(stored),
+    )
+
+
+def read_tags(table):
+    """Of a small table of one region, by row and qualifier."""
+    reply = ask(table.cluster, "ClientService", "Scan", {1: regions_of(table), 2: [{}], 4: [1000], 5: [1]})
+    return {(row, qualifier): tags for row, qualifier, tags in reply.cells()}

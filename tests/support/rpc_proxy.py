@@ -23,7 +23,7 @@ class RpcCall:
         self.send = client.sendall
         self.reply = None
         self.method = request.header[3][0].decode()
-        self.rows = list(request.rows())
+        self.rows = [row for row, _, _ in request.cells()]
         self.name = self._find_name()
 
     def _find_name(self):
@@ -109,5 +109,5 @@ class RpcProxy(Interceptor):
             reply.block = self._swap_port(reply.block, lambda port: b"localhost:%d" % port)
         elif call.name == "Scan" and reply.body is not None:
             scanner = (call.request.body[3] or reply.body[2])[0]
-            stays_open = reply.body[3] != [0] and reply.body[8] == [1]
+            stays_open = call.request.body[5] != [1] and reply.body[3] != [0] and reply.body[8] == [1]
             (self.open_scanners.add if stays_open else self.open_scanners.discard)(scanner)

@@ -30,7 +30,6 @@ static const struct {
     const char *name, *arguments;
     Form form;
 } signatures[] = {
-    {"ColumnCountGetFilter", "n", FORM_PLAIN},
     {"ColumnPaginationFilter", "nn", FORM_PLAIN},
     {"ColumnPrefixFilter", "q", FORM_PLAIN},
     {"ColumnRangeFilter", "QbQb", FORM_PLAIN},

@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from support.cells import cell, now_ms
+from support.cells import Kind, cell, now_ms
 from support.idl import ttypes
 from support.pairs import OLD
 from support.rpc import put_with_tags, read_tags
@@ -54,15 +54,15 @@ def test_a_cell_whose_ttl_a_gateway_would_drop_is_withheld_until_that_is_accepte
 
 
 def test_a_cell_that_runs_out_on_one_side_first_was_not_deleted(ferry, source, target):
-    """Within --clock-skew of its end, the other side's clock may have passed it. A short TTL plays that."""
+    """Within --clock-skew of its end, the other side's clock may have passed it. A compaction plays that."""
     cells = [cell(row, "f:q", now_ms() - 10_000, "v") for row in "ab"]
     table, copy = source.table().create(), target.table()
     for each in cells:
         put_with_ttl(table, each, 1_800_000)
     sweep = ("sync", url(table), url(copy), "--once", "--sweep", "--clock-skew", "1h")
     ferry.run(*sweep)
-    put_with_ttl(table, cells[0], 1)
-    put_with_ttl(copy, cells[1], 1)
+    for side, each in zip((table, copy), cells, strict=True):
+        side.delete([each._replace(kind=Kind.DELETE_VERSION)]).major_compact()
     assert (table.scan(), copy.scan()) == (cells[1:], cells[:1])
 
     ferry.run(*sweep)

@@ -177,7 +177,8 @@ def test_filters_mean_what_they_mean_to_hbases_own_parser(ferry, source, target)
         run = ferry.run(
             "verify", url(table), url(empty), "--one-way", "--filter", text, "--report", "r", expect=1
         )
-        assert_reported(run, "differences", {"missing-on-target": expected})
+        found = [(line["row"], f"{line['family']}:{line['qualifier']}") for line in run.report]
+        assert found == [(c.row.decode(), (c.family + b":" + c.qualifier).decode()) for c in expected], text
 
 
 @pytest.mark.parametrize(

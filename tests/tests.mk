@@ -3,13 +3,19 @@ PYTHON := PYTHONPATH=tests $(VENV)/bin/python
 SHELL_SCRIPTS := .ci/run tests/install-packages tests/rig/hbase-rig
 JOBS := $(shell nproc)
 
-.PHONY: test demo clusters lint-python lint-shell
+.PHONY: test matrix demo clusters lint-python lint-shell
 
 # The top Makefile asks pkg-config as it is read, so building takes a second make, after the packages.
 test:
 	@tests/install-packages test
 	@$(MAKE) --no-print-directory -j$(JOBS) $(VENV)/ready build/hbferry build/sanitize/hbferry unit-programs
 	@$(PYTHON) -m support.suite
+
+# The scenario over every pair of APIs and releases, beside the pairings that `make test` covers.
+matrix:
+	@tests/install-packages test
+	@$(MAKE) --no-print-directory -s -j$(JOBS) $(VENV)/ready build/hbferry
+	@HBFERRY_MATRIX=1 $(PYTHON) -m pytest -v -n 4 tests/integration/test_scenario.py
 
 demo:
 	@tests/install-packages clusters

@@ -10,6 +10,7 @@ OUTAGE_SECONDS ?= 180
 .PHONY: bench bench-down soak bench-prerequisites
 
 bench: bench-prerequisites
+	@$(VENV)/bin/pip install --quiet --disable-pip-version-check -r tests/bench/requirements.txt
 	@$(PYTHON) -m bench $(BENCH_OPTIONS)
 
 bench-down: $(VENV)/ready

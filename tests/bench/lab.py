@@ -21,6 +21,8 @@ ROWS_COLUMNS_AND_VALUE_BYTES = {
     "small": (10_000, 10, 100),
     "warmup": (150_000, 10, 100),
     "ycsb10": (5_000_000, 10, 100),
+    "ycsb_at_once": (500_000, 10, 100),
+    "warmup_at_once": (150_000, 10, 100),
 }
 
 
@@ -75,7 +77,7 @@ class Lab(ExitStack):
     def load(self, table, kind):
         """Tables of one kind that one invocation loads hold the same cells."""
         staging = self._folder / "staging"
-        shape = self.shape(kind) | {"loaded_at": self._loaded_at}
+        shape = self.shape(kind) | {"loaded_at": self._loaded_at, "one_stamp": kind.endswith("_at_once")}
         self.driver.ask("load", table, shape=shape, folder=str(staging))
         shutil.rmtree(staging, ignore_errors=True)
 

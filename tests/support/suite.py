@@ -9,6 +9,7 @@ from collections import Counter
 from xml.etree import ElementTree
 
 from support import ROOT
+from support.backends import EACH_ONCE, start_all
 from support.clusters import shared_pair
 
 BUILDS = ("build", "build/sanitize")
@@ -47,7 +48,11 @@ def integration_tests(build):
     results.unlink(missing_ok=True)
     command = [sys.executable, "-m", "pytest", "tests/integration", "-q", f"--junitxml={results}"]
     command += [f"--numprocesses={WORKERS}", "--dist=loadfile", "--durations=5"]
-    command += ["-m", "not unsanitized" if build.endswith("sanitize") else "not once"]
+    if build.endswith("sanitize"):
+        start_all(EACH_ONCE)
+        command += ["-m", "not unsanitized"]
+    else:
+        command += ["-m", "not once"]
     status = subprocess.call(command, env=os.environ | {"HBFERRY": f"{build}/hbferry"})
     cases = ElementTree.parse(results).iter("testcase") if results.exists() else ()
     counts = Counter(outcome(not {part.tag for part in c} & {"failure", "error", "skipped"}) for c in cases)

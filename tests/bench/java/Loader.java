@@ -51,7 +51,7 @@ final class Loader {
         continue;
       }
       SplittableRandom random = new SplittableRandom(~row);
-      long stamp = shape.loadedAt - random.nextInt(STAMP_SPREAD_MS);
+      long stamp = shape.loadedAt - (shape.oneStamp ? 0 : random.nextInt(STAMP_SPREAD_MS));
       for (int column = 0; column < shape.columns; column++) {
         random.nextBytes(value);
         file.append(new KeyValue(key, Shape.FAMILY, Shape.qualifier(column), stamp, value));

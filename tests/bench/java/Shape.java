@@ -12,6 +12,8 @@ final class Shape {
   int valueBytes;
   /** No loaded cell is newer than this. */
   long loadedAt;
+  /** All cells have that timestamp, as after an import; otherwise each row has its own. */
+  boolean oneStamp;
 
   /** Keys are spread evenly over all 16-byte strings, and ascend with the row number. */
   byte[] key(int row) {

@@ -1,0 +1,117 @@
+"""Thrift1 reads one version, has no lower bound on time, and writes one timestamp a call."""
+
+import pytest
+
+from support.backends import THRIFT1, THRIFT2
+from support.cells import Kind, cell
+from support.pairs import OLD, deleting, reasons
+from support.relay import Relay
+from support.samples import assert_cells, grid
+
+pytestmark = pytest.mark.once
+
+FAMILIES = {"f": {"VERSIONS": 5}, "g": {}}
+HISTORY = [cell(row, c, t, f"at {t}") for row in "ab" for c in ("f:", "f:x") for t in (9, 10, 11, 12)]
+SINGLES = [cell("a", f"g:{t}", t, "v") for t in (9, 10, 11, 12)]
+
+
+@pytest.fixture(scope="module")
+def table(target):
+    return target.table().create(FAMILIES).put(HISTORY + SINGLES)
+
+
+@pytest.fixture
+def thrift1(reach):
+    return reach(THRIFT1)
+
+
+@pytest.fixture
+def relay(thrift1):
+    with Relay(thrift1.port) as running:
+        yield thrift1.stand_behind(running)
+
+
+def stamped(*times):
+    return [each for each in HISTORY if each.timestamp in times]
+
+
+@pytest.mark.parametrize(
+    ("selection", "expected"),
+    [
+        ("--versions 2", stamped(11, 12) + SINGLES),
+        ("--until 11", stamped(9, 10) + SINGLES[:2]),
+        ("--since 10 --until 12", stamped(10, 11) + SINGLES[1:3]),
+        ("--since 10 --until 12 --versions 1", stamped(11) + SINGLES[1:3]),
+        ("--columns f: --prefix b", HISTORY[8:12]),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_versions_and_time_windows_are_exact(ferry, thrift1, table, target, selection, expected):
+    copy = target.table().create(FAMILIES)
+    run = ferry.copy(thrift1.url(table), copy, *selection.split())
+    assert_cells(copy, expected)
+    assert ("every row" in run.stderr) == ("--since" in selection), run
+
+
+def test_a_long_run_of_rows_outside_the_window_is_not_the_end(ferry, thrift1, target):
+    recent = grid(3, first=20_000, timestamp=2000)
+    table, copy = target.table().create({"f": {}}).put(grid(20_000, 1, 1) + recent), target.table()
+    assert ferry.copy(thrift1.url(table), copy, "--since", 2000).summary["rows"] == 3
+    assert_cells(copy, recent)
+
+
+def test_older_versions_are_asked_for_only_where_the_family_keeps_them(ferry, thrift1, relay, table, target):
+    copy = target.table().create(FAMILIES)
+    ferry.copy(thrift1.url(table), copy, "--columns", "g")
+    assert b"getVer" not in relay.carried("request")
+    ferry.copy(thrift1.url(table), copy)
+    assert_cells(copy, HISTORY + SINGLES)
+
+
+def test_cells_that_share_a_timestamp_share_a_call(ferry, thrift1, relay, target):
+    cells = [c._replace(timestamp=1000 + n % 3) for n, c in enumerate(grid(2000))]
+    table, copy = target.table().create().put(cells), target.table().create()
+    ferry.copy(table, thrift1.url(copy))
+    assert_cells(copy, cells, raw=True)
+    assert 3 <= relay.carried("request").count(b"mutateRowsTs") < len(cells) / 10
+
+
+def test_a_wide_row_flows_in_parts(ferry, thrift1, target):
+    cells = grid(10) + grid(1, 600, 10_000, first=10) + grid(1, 600, 5, first=10, timestamp=7)
+    table, copy = target.table().create().put(cells), target.table().create()
+    assert ferry.copy(thrift1.url(table), thrift1.url(copy), "--memory", "8MB").summary["rows"] == 11
+    assert_cells(copy, cells)
+
+
+def test_a_delete_that_would_take_older_versions_too_is_withheld(reach, thrift1):
+    tables = reach.pair(reach(THRIFT2), thrift1)
+    newest, oldest, column = (
+        tables.synced([cell(row, "f:q", OLD - age, str(age)) for age in range(2)])
+        for row in ("newest", "oldest", "column")
+    )
+    tables.source.delete([each._replace(kind=Kind.DELETE_VERSION) for each in (newest[0], oldest[1])])
+    tables.source.delete(deleting(column[:1]))
+
+    assert reasons(tables.sweep(expect=3)) == {("newest", "q"): "delete-withheld"}
+    assert_cells(tables.target, [*newest, oldest[0]])
+
+
+def test_a_created_table_has_the_common_settings_and_one_region(ferry, thrift1, target):
+    settings = {"VERSIONS": "7", "COMPRESSION": "GZ", "BLOOMFILTER": "ROWCOL", "TTL": "864000"}
+    table, copy = target.table().create({"f": settings}, splits=["m"]), target.table()
+    run = ferry.copy(thrift1.url(table), thrift1.url(copy))
+    assert copy.families()["f"].items() >= settings.items()
+    assert copy.splits() == [] and "split" in run.stderr
+
+
+def test_a_missing_namespace_is_named(ferry, thrift1, table, target):
+    copy = target.table(f"{target.table().name}:copy")
+    assert "namespace" in ferry.copy(table, thrift1.url(copy), expect=2).stderr.lower()
+    assert not copy.exists()
+
+
+def test_a_framed_compact_gateway_is_detected(ferry, table, target):
+    copy = target.table()
+    with target.gateway(framed=True, compact=True, api="thrift") as gateway:
+        ferry.copy(gateway.url(table.name), gateway.url(copy.name))
+    assert_cells(copy, HISTORY + SINGLES)

@@ -68,9 +68,11 @@ typedef struct {
     gsize max_request; /* bytes of cells that one call can carry */
     guint dialect;     /* the back end's own note of what it detected */
     Quirk quirks;
-    const char *api, *transport, *login; /* for people; may be NULL */
-    gint64 clock_ahead; /* ms by which the gateway's clock is ahead of ours; 0 if it does not tell */
-    gpointer detail;    /* more of the back end's own */
+    const char *api;
+    const char *transport; /* "socket", "http" or "https", and perhaps ", details" */
+    const char *login;     /* "none", "basic", "headers", "certificate" or "kerberos" */
+    gint64 clock_ahead;    /* ms by which the gateway's clock is ahead of ours; 0 if it does not tell */
+    gpointer detail;       /* more of the back end's own */
     GDestroyNotify free_detail;
 } Endpoint;
 

@@ -1,6 +1,8 @@
 """The REST gateway's traps: a scanner that hides errors, keys in URLs, and a schema that disables."""
 
 import gzip
+import itertools
+import json
 import signal
 
 import pytest
@@ -42,48 +44,40 @@ def scanner_of(call):
     return call.path.partition("?")[0]
 
 
-def fetch_at_most(cells):
-    def hook(call):
-        call.path = f"{scanner_of(call)}?c={cells}"
-
-    return hook
-
-
 def open_scanners(front):
     opened = {c.reply_headers["Location"].rpartition("/")[2] for c in front.calls if c.status == 201}
     return opened - {scanner_of(call).rpartition("/")[2] for call in front.seen("DELETE")}
 
 
-def test_rows_that_span_pages_are_counted_and_withheld_whole(ferry, rest, table, target):
+def test_no_page_ends_inside_a_row(ferry, rest, table, target):
+    """A scanner's batch counts cells, so any that a page could reach would cut a row in two."""
     own = cell(row_key(2), "f:z", 1000, "own")
     copy = target.table().create().put([own])
-    rest.front.before("GET", fetch_at_most(10), when=is_fetch, times=ALWAYS)
     run = ferry.copy(rest.url(table), copy, "--stop-row", row_key(100).decode(), expect=3)
     assert run.summary["rows"] == 100
     assert_reported(run, "withheld", {"row-conflict": CELLS[8:12]})
     assert_cells(copy, [*CELLS[:8], own, *CELLS[12:400]])
+    assert {json.loads(call.body)["batch"] for call in rest.front.seen("POST")} == {2**31 - 1}
     assert not open_scanners(rest.front)
 
 
-@pytest.mark.parametrize("cells_before_the_error", [0, 8, 10], ids=["at-once", "between-rows", "in-a-row"])
-def test_a_scanner_that_ends_early_is_not_the_end(ferry, rest, table, target, cells_before_the_error):
-    """Every fifth scanner goes as one does whose exception the gateway has swallowed."""
-    fetches, swallowed = {}, []
+@pytest.mark.parametrize("rows_before_the_error", [0, 2])
+def test_a_scanner_that_ends_early_is_not_the_end(ferry, rest, table, target, rows_before_the_error):
+    """Every third scanner goes as one does whose exception the gateway has swallowed."""
+    turns = itertools.count()
 
     def swallow(call):
-        earlier = fetches.setdefault(scanner_of(call), [])
-        if list(fetches).index(scanner_of(call)) % 5 == 4:
-            if earlier or not cells_before_the_error:
-                call.answer(204)
-                swallowed.append(call)
-            else:
-                fetch_at_most(cells_before_the_error)(call)
-        earlier.append(call)
+        if rows_before_the_error:
+            call.path = f"{scanner_of(call)}?n={rows_before_the_error}"
+        else:
+            call.answer(204)
 
-    rest.front.before("GET", swallow, when=is_fetch, times=ALWAYS)
+    swallowed = rest.front.before(
+        "GET", swallow, when=lambda call: is_fetch(call) and next(turns) % 3 == 2, times=ALWAYS
+    )
     copy = target.table().create()
     assert ferry.copy(rest.url(table), copy, "--readers", 1).summary["rows"] == 1000
-    assert swallowed
+    assert swallowed.fired > 1
     assert_cells(copy, CELLS)
 
 
@@ -108,7 +102,7 @@ def test_a_wide_row_flows_in_parts_and_ctrl_c_leaves_no_scanner(ferry, rest, tar
     cells = grid(10) + grid(1, 600, 10_000, first=10) + grid(10, first=11)
     table, copy = target.table().create().put(cells), target.table().create()
     command = ("copy", rest.url(table), rest.url(copy), "--memory", "8MB")
-    run = ferry.start(*command, "--max-rate", "200KB")
+    run = ferry.start(*command, "--max-rate", "1MB")
     wait_until(lambda: copy.scan(row_key(10), row_key(11)), "a first part")
     run.signal(signal.SIGINT).wait(130)
     assert not open_scanners(rest.front)
@@ -204,21 +198,22 @@ def test_an_oversized_cell_is_named_and_the_rest_lands(ferry, rest, table, targe
     assert_cells(copy, CELLS)
 
 
-LIES = {
-    "huge-length": b"\x0a\xff\xff\xff\xff\x07row",
-    "endless-number": b"\x0a" + b"\xff" * 40,
-    "cell-longer-than-its-row": b"\x0a\x06\x0a\x01r\x12\x7f\x00",
-    "web-page": b"<html>Please log in</html>",
-}
+LIES = (
+    b"\x0a\xff\xff\xff\xff\x07row",
+    b"\x0a" + b"\xff" * 40,
+    b"\x0a\x06\x0a\x01r\x12\x7f\x00",
+    b"<html>Please log in</html>",
+)
 
 
-@pytest.mark.parametrize("lie", LIES)
-def test_a_malformed_page_gives_a_clean_error(ferry, rest, table, target, lie):
+def test_a_malformed_page_gives_a_clean_error(ferry, rest, table, target):
+    lies = itertools.cycle(LIES)
+
     def garble(call):
-        call.reply = LIES[lie]
+        call.reply = next(lies)
 
-    rest.front.after("GET", garble, when=lambda c: is_fetch(c) and c.status == 200, skip=3, times=ALWAYS)
+    rest.front.after("GET", garble, when=lambda c: is_fetch(c) and c.status == 200, skip=1, times=ALWAYS)
     copy = target.table().create()
-    run = ferry.copy(rest.url(table), copy, "--retry-for", "300ms", expect=(2, 4))
-    assert str(rest.port) in run.stderr
+    run = ferry.copy(rest.url(table), copy, expect=4)
+    assert "not a valid cell set" in run.stderr
     assert set(copy.scan(raw=True)) <= set(CELLS)

@@ -40,7 +40,7 @@ def doctor_names_both_sides(tables, backends):
     for side, backend in zip(("source", "target"), backends, strict=True):
         found = summary[side]
         assert (found["api"], found["transport"]) == (backend.api, backend.transport)
-        assert found["login"] == ("none" if backend.login == "certificate" else backend.login)
+        assert found["login"] == backend.login
         assert set(found["capabilities"]) == backend.capabilities
         assert found["exists"] == (side == "source")
 

@@ -50,7 +50,7 @@ def test_versions_and_time_windows_are_exact(ferry, thrift1, table, target, sele
     copy = target.table().create(FAMILIES)
     run = ferry.copy(thrift1.url(table), copy, *selection.split())
     assert_cells(copy, expected)
-    assert ("every row" in run.stderr) == ("--since" in selection), run
+    assert ("reads all rows" in run.stderr) == ("--since" in selection), run
 
 
 def test_a_long_run_of_rows_outside_the_window_is_not_the_end(ferry, thrift1, target):

@@ -71,7 +71,7 @@ class Reach(ExitStack):
     def between(self, pair, source, target):
         """Has the pair's commands go to these endpoints, and the throttle to the target's cluster."""
         pair.addresses = [source.url(pair.source), target.url(pair.target)]
-        self.ferry.configure(f"info-port={target.cluster.info_port}\n")
+        self.ferry.use_info_port(target.cluster.info_port)
         return pair
 
     def _log_in_by_kerberos(self, _front):

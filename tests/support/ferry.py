@@ -128,7 +128,11 @@ class Ferry:
         }
         self._runs = []
         self.config_file.parent.mkdir(parents=True, exist_ok=True)
-        self.config_file.write_text(f"[defaults]\ninfo-port={info_port}\n")
+        self.use_info_port(info_port)
+
+    def use_info_port(self, port):
+        """Starts the configuration file anew."""
+        self.config_file.write_text(f"[defaults]\ninfo-port={port}\n")
 
     def configure(self, text):
         """Adds to the configuration file, which so far ends in its [defaults] section."""

@@ -59,7 +59,7 @@ gboolean rest_describe(Connection *connection, Schema **out_schema, GError **err
     if (!is_there)
         return TRUE;
     g_autoptr(json_t) root = client_get_json(client, "schema", error);
-    if (root == NULL)
+    if (root == NULL || !rest_check_enabled(client, error))
         return FALSE;
     if (json_array_size(json_object_get(root, "ColumnSchema")) == 0)
         return fail(error, FERRY_ERROR_GARBLED, "the table's schema has no family");

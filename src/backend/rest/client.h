@@ -50,6 +50,7 @@ GBytes *rest_cluster_status(Connection *connection, GError **error);
 gboolean rest_is_blank(Connection *connection);
 
 /* reads.c */
+gboolean rest_check_enabled(Client *client, GError **error);
 gboolean rest_scan(Connection *connection, const Query *query, const KeyRange *range, Page *page,
                    Batch *batch, GError **error);
 gboolean rest_get(Connection *connection, const Query *query, const Span *keys, Page *page, Batch *batch,

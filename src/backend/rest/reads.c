@@ -108,8 +108,10 @@ static gboolean open_scanner(Client *client, const Scan *scan, GError **error)
         .method = "GET", .path = path, .accept = CELL_SET_TYPE, .stop = client->connection.endpoint->stop};
     if (!ask_scanner(client, request, error))
         return FALSE;
-    if (client_status(client) == 410)
-        return fail(error, FERRY_ERROR_DOUBTFUL, "the table is disabled; enable it first");
+    if (client_status(client) == 410) {
+        g_clear_pointer(&client->scanner_path, g_free);
+        return backend_fail_disabled(error);
+    }
     cell_set_begin(&client->reader, client->web->http);
     return client_status(client) == 200 || client_status(client) == 204 || web_fail(client->web, error);
 }
@@ -133,6 +135,16 @@ static gboolean find_first_key(Client *client, Scan scan, GBytes **out_key, GErr
         return FALSE;
     *out_key = batch->cells.len > 0 ? span_to_bytes(batch->cells.at->row) : NULL;
     return TRUE;
+}
+
+/* Only a scanner tells. Any other failure is left to the reads that follow. */
+gboolean rest_check_enabled(Client *client, GError **error)
+{
+    Query query = QUERY_ALL;
+    g_auto(KeyRange) range = key_range_of_row((Span){(const guint8 *)"", 1});
+    g_autoptr(GBytes) key = NULL;
+    return find_first_key(client, (Scan){.query = &query, .range = &range}, &key, NULL) ||
+           client_status(client) != 410 || backend_fail_disabled(error);
 }
 
 /* A get of a key near the start of a range. Where URLs take only text, that is as much of it as is plain. */

@@ -189,8 +189,8 @@ static gboolean detect_api(Endpoint *endpoint, ThriftDetail *detail, GError **er
 
 static void name_transport(Endpoint *endpoint, const Access *access)
 {
-    static const char *const sockets[] = {"socket, binary", "socket, compact", "framed socket, binary",
-                                          "framed socket, compact"};
+    static const char *const sockets[] = {"socket, binary", "socket, compact", "socket, framed, binary",
+                                          "socket, framed, compact"};
     if (access != NULL) {
         endpoint->transport = access->tls ? "https" : "http";
         endpoint->login = access_login(access);

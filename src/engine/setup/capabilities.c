@@ -13,25 +13,20 @@ gboolean check_capabilities(const Job *job, GError **error)
     } refusals[] = {
         {job->selection->raw && !table_can(job->source, CAN_SHOW_MARKERS),
          "--raw copies delete markers, and the source's gateway cannot show them; leave --raw out, or use "
-         "Thrift2 "
-         "of HBase 2.2 or later"},
+         "Thrift2 of HBase 2.2 or later"},
         {job->selection->raw && !table_can(job->target, CAN_SHOW_MARKERS),
          "--raw replays delete markers, and the target's gateway cannot write every kind exactly; leave "
-         "--raw out, "
-         "or use Thrift2 of HBase 2.2 or later"},
+         "--raw out, or use Thrift2 of HBase 2.2 or later"},
         {settings->check_put && !table_can(job->target, CAN_CHECK_PUT),
          "--check-put cannot work through Thrift1, whose checked puts lose their timestamps; use a Thrift2 "
-         "or REST "
-         "gateway of the target"},
+         "or REST gateway of the target"},
         {misses_deletes && (settings->policy == POLICY_NEWER || settings->policy == POLICY_OVERWRITE),
          "this policy carries deletes by their markers, and the source's gateway cannot show them; use the "
-         "default "
-         "policy or --mirror, or add --accept-loss deletes"},
+         "default policy or --mirror, or add --accept-loss deletes"},
         {misses_deletes && settings->kind == JOB_SYNC && !settings->follow.once &&
              settings->follow.sweep_every == 0,
          "the source's gateway cannot show delete markers, so only sweeps carry deletes; give --sweep-every "
-         "a time, "
-         "or add --accept-loss deletes"},
+         "a time, or add --accept-loss deletes"},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(refusals); i++) {
         if (refusals[i].applies)

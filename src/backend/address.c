@@ -15,7 +15,7 @@ void address_free(Address *address)
     g_free(address->namespace_name);
     g_free(address->table_name);
     g_free(address->table);
-    g_clear_pointer(&address->parameters, g_hash_table_unref);
+    g_hash_table_unref(address->parameters);
     g_free(address->text);
     g_free(address);
 }
@@ -24,7 +24,8 @@ static gboolean parse_hosts(Address *address, const char *list, GError **error)
 {
     g_auto(GStrv) hosts = g_strsplit(list, ",", -1);
     for (char **host = hosts; *host != NULL; host++) {
-        GSocketConnectable *parsed = **host != '\0' ? g_network_address_parse(*host, 0, NULL) : NULL;
+        gboolean is_plain = **host != '\0' && strpbrk(*host, "# \t\r\n\\") == NULL;
+        GSocketConnectable *parsed = is_plain ? g_network_address_parse(*host, 0, NULL) : NULL;
         if (parsed == NULL)
             return fail(error, FERRY_ERROR_USAGE,
                         "'%s' is not HOST or HOST:PORT; an address looks like " EXAMPLE, *host);
@@ -53,19 +54,32 @@ static gboolean parse_table(Address *address, const char *path, GError **error)
     return TRUE;
 }
 
-/* Any '@' but that of a Kerberos name or a user's. */
-static gboolean has_user_info(const char *text)
+/* Any '@' but that of a Kerberos name or a user's, or a parameter that is called a password. */
+static gboolean has_password(const char *text)
 {
     g_autoptr(GRegex) names = g_regex_new("[?&](principal|service|user)=[^&]*", G_REGEX_RAW, 0, NULL);
     g_autofree char *rest = g_regex_replace_literal(names, text, -1, 0, "", 0, NULL);
-    return strchr(rest, '@') != NULL;
+    return g_regex_match_simple("@|[?&]password=|[?&]proxy=[^&]*%40", rest, G_REGEX_RAW, 0);
+}
+
+static gboolean parse_parameters(Address *address, const char *query, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    GUriParamsIter parameters;
+    g_uri_params_iter_init(&parameters, query, -1, "&", G_URI_PARAMS_NONE);
+    for (char *key, *value; g_uri_params_iter_next(&parameters, &key, &value, &failure);) {
+        if (!g_hash_table_replace(address->parameters, key, value))
+            return fail(error, FERRY_ERROR_USAGE, "%s gives '%s' twice; keep one", address->text, key);
+    }
+    return failure == NULL ||
+           fail(error, FERRY_ERROR_USAGE, "what follows '?' in %s is not KEY=VALUE&KEY=VALUE", address->text);
 }
 
 /* GUri cannot parse a list of hosts, so the parts are cut out here. */
 static gboolean parse(Address *address, const char *text, GError **error)
 {
     const char *separator = strstr(text, "://");
-    if (has_user_info(text))
+    if (has_password(text))
         return fail(error, FERRY_ERROR_USAGE,
                     "an address takes no password, which others could read there; give ?user=NAME with "
                     "password-env=VARIABLE or password-file=FILE, and proxy=env for a proxy's");
@@ -79,10 +93,8 @@ static gboolean parse(Address *address, const char *text, GError **error)
     g_autofree char *path = g_strndup(path_at, (gsize)(query_at - path_at));
     address->scheme = g_ascii_strdown(text, separator - text);
     address->text = g_strndup(text, (gsize)(query_at - text));
-    address->parameters = g_uri_parse_params(query_at + (*query_at == '?'), -1, "&", G_URI_PARAMS_NONE, NULL);
-    if (address->parameters == NULL)
-        return fail(error, FERRY_ERROR_USAGE, "what follows '?' in %s is not KEY=VALUE&KEY=VALUE",
-                    address->text);
+    if (!parse_parameters(address, query_at + (*query_at == '?'), error))
+        return FALSE;
     if (*hosts == '\0' && g_str_equal(address->scheme, "hbase")) {
         g_free(hosts);
         if ((hosts = site_complete_address(address, error)) == NULL)
@@ -95,6 +107,7 @@ Address *address_parse(const char *text, GError **error)
 {
     g_autoptr(Address) address = g_new0(Address, 1);
     address->hosts = g_ptr_array_new_with_free_func(g_object_unref);
+    address->parameters = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return parse(address, text, error) ? g_steal_pointer(&address) : NULL;
 }
 

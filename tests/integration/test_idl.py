@@ -13,12 +13,37 @@ from support.idl import compile_idl, hbase_idl
 pytestmark = pytest.mark.unsanitized
 
 
+OURS = ROOT / "src/backend/thrift"
+SERVICES = {"thrift2": "THBaseService", "thrift": "Hbase"}
+# Our two IDLs share a namespace, so some of Thrift1's types go by other names here.
+THRIFT1_NAMES = {
+    "Scan": "TScan",
+    "TColumnCell": "TColumn",
+    "TIOError": "IOError",
+    "TIllegalArgument": "IllegalArgument",
+}
+
+
 def by_name(items):
     return {item["name"]: item for item in items}
 
 
+def our_thrift1_idl():
+    """Under HBase's names, with the exceptions that it includes."""
+    text = (OURS / "hbase1.thrift").read_text()
+    exceptions = re.findall(r"^exception .*?^}", (OURS / "hbase.thrift").read_text(), re.M | re.S)
+    text = text.replace('include "hbase.thrift"', "").replace("hbase.T", "T")
+    text = text.replace("namespace c_glib H", "\n".join(exceptions))
+    return re.sub(r"\w+", lambda word: THRIFT1_NAMES.get(word[0], word[0]), text)
+
+
+@pytest.fixture(scope="module", params=SERVICES)
+def api(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def idls(tmp_path_factory):
+def idls(api, tmp_path_factory):
     """Ours and HBase's, as the Thrift compiler describes them."""
 
     def describe(text):
@@ -26,7 +51,8 @@ def idls(tmp_path_factory):
         compile_idl(text, "json", folder)
         return json.loads((folder / "hbase.json").read_text())
 
-    return describe((ROOT / "src/backend/thrift/hbase.thrift").read_text()), describe(hbase_idl())
+    ours = (OURS / "hbase.thrift").read_text() if api == "thrift2" else our_thrift1_idl()
+    return describe(ours), describe(hbase_idl(api))
 
 
 def wire_type(holder, role=""):
@@ -50,15 +76,15 @@ def required(fields):
 
 def test_struct_fields_have_hbases_ids_and_types(idls):
     ours, theirs = (by_name(idl["structs"]) for idl in idls)
-    assert {"TScan", "TPut", "TResult"} <= ours.keys()
+    assert "TScan" in ours
     for name, struct in ours.items():
         assert_fields_agree(struct["fields"], theirs[name]["fields"], name)
         assert required(struct["fields"]) <= required(theirs[name]["fields"]), name
 
 
-def test_methods_have_hbases_arguments_results_and_errors(idls):
-    ours, theirs = (by_name(by_name(idl["services"])["THBaseService"]["functions"]) for idl in idls)
-    assert {"getScannerResults", "putMultiple"} <= ours.keys()
+def test_methods_have_hbases_arguments_results_and_errors(api, idls):
+    ours, theirs = (by_name(by_name(idl["services"])[SERVICES[api]]["functions"]) for idl in idls)
+    assert {"putMultiple", "mutateRowsTs"} & ours.keys()
     for name, method in ours.items():
         other = theirs[name]
         assert wire_type(method, "return") == wire_type(other, "return"), name
@@ -67,6 +93,7 @@ def test_methods_have_hbases_arguments_results_and_errors(idls):
         assert_fields_agree(other["exceptions"], method["exceptions"], name)
 
 
+@pytest.mark.parametrize("api", ["thrift2"], indirect=True)
 def test_enums_have_hbases_values(idls):
     ours, theirs = (by_name(idl["enums"]) for idl in idls)
     assert "TDeleteType" in ours

@@ -1,5 +1,6 @@
 """The REST gateway's traps: a scanner that hides errors, keys in URLs, and a schema that disables."""
 
+import base64
 import gzip
 import itertools
 import json
@@ -88,6 +89,23 @@ def test_an_error_that_the_gateway_always_swallows_is_not_success(ferry, reach, 
     table.put(grid(50) + unreadable + grid(50, first=51))
     run = ferry.copy(reach(REST).url(table), target.table().create(), "--retry-for", "1s", expect=(2, 4))
     assert table.name in run.stderr
+
+
+@pytest.mark.parametrize(("damaged", "options"), [(20, ()), (90, ()), (90, ("--since", 2000))])
+def test_a_place_that_stops_every_scanner_is_not_the_end(ferry, rest, target, damaged, options):
+    """As a damaged block does, which a get passes by."""
+
+    def stop_there(call):
+        model = json.loads(call.body)
+        start, stop = (base64.b64decode(model[key]) for key in ("startRow", "endRow"))
+        if start < row_key(damaged) < (stop or b"\xff"):
+            model["endRow"] = base64.b64encode(row_key(damaged)).decode()
+            call.body = json.dumps(model).encode()
+
+    table = target.table().create(splits=[row_key(50)]).put(grid(95) + grid(5, first=95, timestamp=2000))
+    rest.front.before("POST", stop_there, times=ALWAYS)
+    run = ferry.copy(rest.url(table), target.table().create(), "--retry-for", "1ms", *options, expect=4)
+    assert "more rows" in run.stderr
 
 
 def test_a_forgotten_scanner_is_not_the_end(ferry, rest, table, target):

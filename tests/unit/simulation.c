@@ -277,7 +277,7 @@ static void lay_out(Simulation *sim)
     for (guint r = 0; r < scenario->regions; r++) {
         guint16 start, stop, server = (guint16)(r % scenario->servers);
         Region region = {key_range_of(key_of(r, &start), key_of((r + 1) % scenario->regions, &stop)),
-                         g_strdup("host"), server, 1};
+                         g_strdup("host"), server, 1, 0};
         g_array_append_val(regions, region);
         sim->regions[r].left = scenario->bytes_a_region;
         sim->servers[server].name = (ServerName){"host", server, 1};

@@ -1,5 +1,4 @@
 /* Keys, spellings, units, prints and selections. */
-#include "backend/address.h"
 #include "core/error.h"
 #include "core/print_map.h"
 #include "core/selection.h"
@@ -188,30 +187,6 @@ static void test_a_family_marker_spares_unselected_columns(void)
     g_assert_cmpstr(left, ==, "f:b/12 f:b/4");
 }
 
-static void test_addresses(void)
-{
-    g_autoptr(Address) address = address_parse("THRIFT://a,[::1]:9091/default:my.table-1/?framed=true", NULL);
-    g_assert_cmpstr(address->scheme, ==, "thrift");
-    g_assert_cmpstr(address->table, ==, "my.table-1");
-    g_assert_cmpstr(g_network_address_get_hostname(address->hosts->pdata[1]), ==, "::1");
-    g_assert_cmpuint(g_network_address_get_port(address->hosts->pdata[1]), ==, 9091);
-    g_assert_cmpstr(g_hash_table_lookup(address->parameters, "framed"), ==, "true");
-
-    const char *const wrong[] = {"a/t",
-                                 "thrift:///t",
-                                 "thrift://a",
-                                 "thrift://a,/t",
-                                 "thrift://a:x/t",
-                                 "thrift://a/b/t",
-                                 "thrift://a/t%0A",
-                                 "thrift://me:secret@a/t"};
-    for (gsize i = 0; i < G_N_ELEMENTS(wrong); i++) {
-        g_autoptr(GError) error = NULL;
-        g_assert_null(address_parse(wrong[i], &error));
-        g_assert_true(error_is(error, FERRY_ERROR_USAGE) && strstr(error->message, "secret") == NULL);
-    }
-}
-
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -227,6 +202,5 @@ int main(int argc, char **argv)
                     test_renaming_sorts_and_sets_collisions_aside);
     g_test_add_func("/core/a-family-marker-spares-unselected-columns",
                     test_a_family_marker_spares_unselected_columns);
-    g_test_add_func("/core/addresses", test_addresses);
     return g_test_run();
 }

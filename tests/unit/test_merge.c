@@ -23,6 +23,8 @@ typedef struct {
     guint32 seed;
     GRand *random;
     Policy policy;
+    gboolean hides_markers; /* the gateways do */
+    guint target_lacks;
     Selection *selection;
     Model source, target;
     PrintMap ledger;
@@ -117,14 +119,34 @@ static gint64 count_newer(const GArray *entries, Entry than)
     return newer;
 }
 
+static gint64 count_all(const GArray *entries, Entry in_column)
+{
+    return count_newer(entries, (Entry){.column = in_column.column, .timestamp = -1});
+}
+
 static gboolean has_timestamp(const GArray *entries, Entry entry)
 {
     return count_newer(entries, (Entry){.column = entry.column, .timestamp = entry.timestamp - 1}) >
            count_newer(entries, entry);
 }
 
-static void carry_out(World *world, const Plan *plan, Kill kill)
+/* As the pipeline does where it cannot see the target's markers. */
+static void read_back(World *world, Plan *plan)
 {
+    g_autoptr(GArray) shown = model_visible(&world->target, world->now);
+    for (Action *action = plan->at; action < plan->at + plan->len; action++) {
+        Entry entry = entry_of(action->cell);
+        if (action->kind == ACTION_PUT && !entries_contain(shown, entry)) {
+            action_set_masked(action, world->policy);
+            g_array_append_val(world->reported, entry);
+            g_array_append_val(world->masked, entry);
+        }
+    }
+}
+
+static void carry_out(World *world, Plan *plan, Kill kill)
+{
+    gboolean deletes_downwards = (world->target_lacks & LACKS_EXACT_DELETES) != 0;
     g_autoptr(GArray) source = model_visible(&world->source, world->now);
     change_ledger(world, plan, action_changes_ahead);
     g_array_set_size(world->reported, 0);
@@ -138,13 +160,17 @@ static void carry_out(World *world, const Plan *plan, Kill kill)
             g_array_append_val(world->masked, entry);
         if (action->kind == ACTION_DELETE) {
             require(world, !has_timestamp(source, entry));
-            entry = (Entry){entry.column, entry.timestamp, CELL_DELETE_VERSION, 0, FALSE};
+            require(world, !deletes_downwards || count_newer(source, entry) == count_all(source, entry));
+            entry = (Entry){entry.column, entry.timestamp,
+                            deletes_downwards ? CELL_DELETE_COLUMN : CELL_DELETE_VERSION, 0, FALSE};
         }
         if (action_writes(action) && (kill != KILL_AMID_WRITES || pick(world, 2) == 0)) {
             model_write(&world->target, entry);
             world->writes++;
         }
     }
+    if (kill == NO_KILL && world->hides_markers)
+        read_back(world, plan);
     if (kill == NO_KILL)
         change_ledger(world, plan, action_changes_after);
 }
@@ -155,15 +181,17 @@ static gboolean merge_once(World *world, gboolean with_held, Kill kill)
     g_autoptr(Schema) source_schema = model_schema(&world->source),
                       target_schema = model_schema(&world->target);
     g_autoptr(Batch) source = read_for_merge(world, &world->source, FALSE),
-                     target = read_for_merge(world, &world->target, TRUE);
-    g_autoptr(Batch) held = with_held ? read_for_merge(world, &world->source, TRUE) : batch_new();
+                     target = read_for_merge(world, &world->target, !world->hides_markers);
+    g_autoptr(Batch) held =
+        with_held ? read_for_merge(world, &world->source, !world->hides_markers) : batch_new();
     MergeRules rules = {.policy = world->policy,
                         .deletes = DELETES_CARRIED,
                         .selection = world->selection,
                         .source = source_schema,
                         .target = target_schema,
                         .now = world->now,
-                        .check_from = G_MAXINT64};
+                        .check_from = G_MAXINT64,
+                        .target_lacks = world->target_lacks};
     g_auto(Plan) plan = {0};
     MergeResult result =
         merge_row(&rules, &(MergeRow){source->cells, target->cells, held->cells, with_held}, NULL, &plan);
@@ -304,14 +332,43 @@ static void take_step(World *world, gboolean shared_target)
         run_pass(world, step == 15 ? (Kill)(1 + pick(world, 3)) : NO_KILL);
 }
 
+static void run_history(World *world)
+{
+    for (int step = 0; step < STEPS; step++)
+        take_step(world, world->seed % 3 != 0);
+    run_pass(world, NO_KILL);
+}
+
 static void test_histories(gconstpointer policy)
 {
     for (guint32 seed = 0; seed < (g_test_slow() ? SLOW_HISTORIES : HISTORIES); seed++) {
         g_auto(World) world = world_new(seed, GPOINTER_TO_INT(policy));
-        for (int step = 0; step < STEPS; step++)
-            take_step(&world, seed % 3 != 0);
-        run_pass(&world, NO_KILL);
+        run_history(&world);
     }
+}
+
+static void test_histories_without_markers(gconstpointer target_lacks)
+{
+    for (guint32 seed = 0; seed < (g_test_slow() ? SLOW_HISTORIES : HISTORIES); seed++) {
+        g_auto(World) world = world_new(seed, seed % 2 == 0 ? POLICY_KEEP : POLICY_KEEP_COLUMN);
+        world.hides_markers = TRUE;
+        world.target_lacks = GPOINTER_TO_UINT(target_lacks);
+        run_history(&world);
+    }
+}
+
+static void test_no_downward_delete_is_sent_from_the_future(void)
+{
+    g_auto(World) world = world_new(0, POLICY_KEEP);
+    Entry future = {.timestamp = world.now + 1000, .type = CELL_PUT, .value = 1};
+    world.hides_markers = TRUE;
+    world.target_lacks = LACKS_EXACT_DELETES | LACKS_CHECKS;
+    model_write(&world.source, future);
+    run_pass(&world, NO_KILL);
+    model_write(&world.source, (Entry){.timestamp = future.timestamp, .type = CELL_DELETE_VERSION});
+    run_pass(&world, NO_KILL);
+    g_assert_true(entries_contain(world.reported, future));
+    g_assert_cmpuint(world.target.entries->len, ==, 1);
 }
 
 static void test_standing_agrees_with_the_model(void)
@@ -337,5 +394,11 @@ int main(int argc, char **argv)
     g_test_add_data_func("/merge/histories/newer", GINT_TO_POINTER(POLICY_NEWER), test_histories);
     g_test_add_data_func("/merge/histories/overwrite", GINT_TO_POINTER(POLICY_OVERWRITE), test_histories);
     g_test_add_data_func("/merge/histories/mirror", GINT_TO_POINTER(POLICY_MIRROR), test_histories);
+    g_test_add_data_func("/merge/histories/without-markers", NULL, test_histories_without_markers);
+    g_test_add_data_func("/merge/histories/without-markers-or-exact-deletes",
+                         GUINT_TO_POINTER(LACKS_EXACT_DELETES | LACKS_CHECKS),
+                         test_histories_without_markers);
+    g_test_add_func("/merge/no-downward-delete-is-sent-from-the-future",
+                    test_no_downward_delete_is_sent_from_the_future);
     return g_test_run();
 }

@@ -67,13 +67,6 @@ gboolean rest_describe(Connection *connection, Schema **out_schema, GError **err
     return TRUE;
 }
 
-static GBytes *decode(const json_t *object, const char *key)
-{
-    gsize len;
-    guchar *bytes = g_base64_decode(json_get_text(object, key), &len);
-    return g_bytes_new_take(bytes, len);
-}
-
 gboolean rest_list_regions(Connection *connection, GArray *regions, GError **error)
 {
     g_autoptr(json_t) root = client_get_json((Client *)connection, "regions", error);
@@ -81,7 +74,7 @@ gboolean rest_list_regions(Connection *connection, GArray *regions, GError **err
     for (gsize i = 0; i < json_array_size(list); i++) {
         const json_t *listed = json_array_get(list, i);
         const char *place = json_get_text(listed, "location"), *colon = strrchr(place, ':');
-        Region region = {{decode(listed, "startKey"), decode(listed, "endKey")},
+        Region region = {{json_get_base64(listed, "startKey"), json_get_base64(listed, "endKey")},
                          g_strndup(place, colon != NULL ? (gsize)(colon - place) : strlen(place)),
                          colon != NULL ? (guint16)g_ascii_strtoull(colon + 1, NULL, 10) : 0,
                          0,
@@ -157,7 +150,7 @@ gboolean rest_is_blank(Connection *connection)
         const json_t *regions = json_object_get(json_array_get(nodes, n), "Region");
         for (gsize r = 0; r < json_array_size(regions); r++) {
             const json_t *region = json_array_get(regions, r);
-            g_autoptr(GBytes) name = decode(region, "name");
+            g_autoptr(GBytes) name = json_get_base64(region, "name");
             Span start = {g_bytes_get_data(name, NULL), MIN(g_bytes_get_size(name), strlen(prefix))};
             if (span_equal(start, span_of_text(prefix)) &&
                 (json_get_number(region, "storefiles") != 0 ||

@@ -10,10 +10,11 @@ enum {
     TAG_VALUE = 4 << 3 | 2,
 };
 
-void cell_set_begin(CellSetReader *reader, HttpClient *http)
+void cell_set_begin(CellSetReader *reader, NextPiece next, gpointer source)
 {
     memset(reader, 0, offsetof(CellSetReader, row));
-    reader->http = http;
+    reader->next = next;
+    reader->source = source;
 }
 
 static void fail_garbled(CellSetReader *reader, const char *what)
@@ -27,7 +28,7 @@ static void fail_garbled(CellSetReader *reader, const char *what)
 static inline gboolean has_more(CellSetReader *reader)
 {
     if (G_UNLIKELY(reader->unread.len == 0) && reader->error == NULL &&
-        !http_next(reader->http, &reader->unread, &reader->error))
+        !reader->next(reader->source, &reader->unread, &reader->error))
         reader->unread.len = 0;
     return reader->unread.len > 0;
 }

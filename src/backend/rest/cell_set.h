@@ -2,16 +2,20 @@
  * protobuf-c cannot. */
 #pragma once
 
-#include "backend/http.h"
 #include "core/batch.h"
+#include "core/error.h"
 #include "core/key_range.h"
 
 #define CELL_SET_TYPE "application/x-protobuf"
 
+/* Gives more of the message, valid until the next call; nothing at its end. */
+typedef gboolean (*NextPiece)(gpointer source, Span *out_piece, GError **error);
+
 typedef struct {
-    HttpClient *http;
     gboolean ended;
     /* private */
+    NextPiece next;
+    gpointer source;
     Span unread;
     GError *error;
     guint64 position, row_end;
@@ -20,7 +24,7 @@ typedef struct {
     guint8 row[ROW_KEY_MAX];
 } CellSetReader;
 
-void cell_set_begin(CellSetReader *reader, HttpClient *http);
+void cell_set_begin(CellSetReader *reader, NextPiece next, gpointer source);
 
 /* Appends cells until the batch has grown to `bytes`, or the set has ended. */
 gboolean cell_set_read(CellSetReader *reader, gsize bytes, Batch *batch, GError **error);

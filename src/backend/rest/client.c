@@ -54,3 +54,10 @@ json_t *json_base64(Span bytes)
     g_autofree char *text = g_base64_encode(bytes.data, bytes.len);
     return json_string(text);
 }
+
+GBytes *json_get_base64(const json_t *object, const char *key)
+{
+    gsize len;
+    guchar *bytes = g_base64_decode(json_get_text(object, key), &len);
+    return g_bytes_new_take(bytes, len);
+}

@@ -39,6 +39,7 @@ GBytes *client_get(Client *client, const char *path, GError **error);
 json_t *client_get_json(Client *client, const char *path, GError **error);
 
 json_t *json_base64(Span bytes);
+GBytes *json_get_base64(const json_t *object, const char *key);
 
 /* admin.c */
 gboolean rest_version(Connection *connection, char **out_version, GError **error);

@@ -96,14 +96,15 @@ static gboolean shows_older_put(Cells cells, gint64 timestamp)
 }
 
 /* Whether the column's deletes are right even if each hides all that is older: nothing below the newest of
- * them may be meant to stay, or to come. */
+ * them may be meant to stay, or to come. Below a time in the future, the application's writes are to come. */
 static gboolean may_delete_downwards(const ColumnMerge *column, gsize first)
 {
     for (const Action *action = column->plan->at + first; action < column->plan->at + column->plan->len;
          action++) {
         gint64 timestamp = action->cell->timestamp;
         if (action->kind == ACTION_DELETE)
-            return !shows_older_put(column->target.column, timestamp) &&
+            return timestamp <= column->rules->now + column->rules->clock_skew &&
+                   !shows_older_put(column->target.column, timestamp) &&
                    !shows_older_put(column->source.column, timestamp) &&
                    !shows_older_put(column->held.column, timestamp);
     }

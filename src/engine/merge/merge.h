@@ -75,6 +75,14 @@ static inline gboolean policy_overwrites(Policy policy)
     return policy == POLICY_OVERWRITE || policy == POLICY_MIRROR;
 }
 
+/* For a put that the target took, and does not show. */
+static inline void action_set_masked(Action *action, Policy policy)
+{
+    action->failed = TRUE;
+    action->reason = REASON_MASKED;
+    action->ledger = policy == POLICY_KEEP ? LEDGER_WITHHELD_BY_KEEP : LEDGER_WITHHELD_BY_KEEP_COLUMN;
+}
+
 static inline gboolean merge_uses_facts(const MergeRules *rules)
 {
     return rules->policy == POLICY_KEEP || (rules->policy == POLICY_NEWER && rules->selection->raw);

@@ -107,10 +107,7 @@ gboolean worker_read_back(Worker *worker, gboolean is_wide, GError **error)
         if (!is_done_put(action) || print_map_get(&shown, action->cell->print) == SHOWN)
             continue;
         job->target_was_blank = FALSE;
-        action->failed = TRUE;
-        action->reason = REASON_MASKED;
-        action->ledger =
-            job->settings->policy == POLICY_KEEP ? LEDGER_WITHHELD_BY_KEEP : LEDGER_WITHHELD_BY_KEEP_COLUMN;
+        action_set_masked(action, job->settings->policy);
     }
     return TRUE;
 }

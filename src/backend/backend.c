@@ -8,7 +8,7 @@ enum {
     COMPLAINT_SHOWN_BYTES = 400,
 };
 
-#define GUESS_TIMEOUT (700 * G_TIME_SPAN_MILLISECOND)
+#define GUESSING_TIME (6 * G_TIME_SPAN_SECOND)
 
 static const Backend *const backends[] = {&thrift2_backend, &rest_backend, &native_backend};
 
@@ -55,6 +55,7 @@ static char *suggest_address(const Endpoint *failed)
     GNetworkAddress *host = typed->hosts->pdata[0];
     g_autofree char *place =
         address_place(host, g_str_has_prefix(typed->scheme, "rest") ? REST_PORT : THRIFT_PORT);
+    gint64 deadline = g_get_monotonic_time() + GUESSING_TIME;
     for (gsize i = 0; i < G_N_ELEMENTS(schemes) && address_get(typed, "proxy") == NULL; i++) {
         g_autofree char *text = g_strdup_printf("%s://%s/%s", schemes[i], place, typed->table);
         g_autoptr(Address) address = address_parse(text, NULL);
@@ -63,13 +64,15 @@ static char *suggest_address(const Endpoint *failed)
             continue;
         if (g_str_has_suffix(schemes[i], "https"))
             address_set_default(address, "ca", address_get(typed, "ca"));
-        g_auto(Endpoint) guess = {.address = address, .timeout = GUESS_TIMEOUT, .stop = failed->stop};
+        gint64 timeout = MAX((deadline - g_get_monotonic_time()) / 2, 100 * G_TIME_SPAN_MILLISECOND);
+        g_auto(Endpoint) guess = {.address = address, .timeout = timeout, .stop = failed->stop};
         if (reach(&guess, &failure))
             return g_strdup_printf("this port answers as %s; use that address", text);
         /* A login or a certificate stands before the API, and so hides which one it is. */
         if (error_is(failure, FERRY_ERROR_REFUSED) && i > 0)
-            return g_strdup_printf("try %s, or thrift+%s://%s/%s", text, i < 3 ? "http" : "https", place,
-                                   typed->table);
+            return g_str_has_prefix(schemes[i], "rest")
+                       ? g_strdup_printf("try %s, or %s://%s/%s", text, schemes[i + 1], place, typed->table)
+                       : g_strdup_printf("try %s", text);
     }
     return g_strdup_printf("check that the port is a gateway's: Thrift's is %d and REST's %d by default",
                            THRIFT_PORT, REST_PORT);

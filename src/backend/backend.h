@@ -27,6 +27,7 @@ typedef struct {
     gint64 versions;
     const char *filter;
     gboolean raw;
+    gboolean proves_ends; /* where a server hides failures, a range's end is worth reading on for */
 } Query;
 
 #define QUERY_ALL ((Query){.until = G_MAXINT64, .versions = G_MAXINT32})

@@ -214,7 +214,7 @@ static gboolean check_result(HttpClient *client, GError **error)
     case CURLE_WEIRD_SERVER_REPLY:
         return fail(error, FERRY_ERROR_GARBLED, "the reply is not HTTP");
     default:
-        if (strstr(detail, "certificate") != NULL)
+        if (strstr(detail, "certificate") != NULL || strstr(detail, "unknown ca") != NULL)
             return fail(error, FERRY_ERROR_REFUSED,
                         "%s; the server wants a client certificate that it trusts: ?cert=FILE&key=FILE",
                         detail);
@@ -265,6 +265,7 @@ gboolean http_begin(HttpClient *client, const HttpRequest *request, GError **err
                                     client->result == CURLE_COULDNT_RESOLVE_HOST ||
                                     client->result == CURLE_COULDNT_RESOLVE_PROXY ||
                                     (client->result == CURLE_OPERATION_TIMEDOUT && client->sendings == 0);
+    client->reply.sent = client->sendings > 0;
     /* A server may turn a request down, and hang up on the rest of it. */
     return client->reply.status >= 300 || check_result(client, error);
 }

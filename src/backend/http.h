@@ -26,6 +26,7 @@ typedef struct {
     char *location, *challenge, *content_type; /* NULL where the header is missing */
     gint64 clock_ahead;       /* ms by which its Date is ahead of this machine; 0 if it has none */
     gboolean never_connected; /* after a failure: nothing was sent */
+    gboolean sent;            /* the connection was made, with its TLS */
 } HttpReply;
 
 /* Keeps its connections and cookies between requests. Used by one thread at a time. */

@@ -172,6 +172,11 @@ static gboolean fail_to_reach(const Web *web, const GError *cause, GError **erro
         return fail(error, FERRY_ERROR_FAILED,
                     "%s; a Thrift gateway on a plain socket can stay silent like this, so try thrift://%s",
                     cause->message, strstr(web->access->address->text, "://") + strlen("://"));
+    /* In TLS 1.3 a client is turned down after its handshake, and a reset can overtake the reason. */
+    if (web->access->tls && reply->sent && reply->status == 0 && error_is(cause, FERRY_ERROR_TRANSIENT))
+        return fail(error, FERRY_ERROR_REFUSED,
+                    "%s; the server may want a client certificate that it trusts: ?cert=FILE&key=FILE",
+                    cause->message);
     gboolean is_final = error_is(cause, FERRY_ERROR_REFUSED) || error_is(cause, FERRY_ERROR_FAILED) ||
                         reply->status == 401 || strstr(cause->message, "Kerberos") != NULL;
     return fail(error, is_final ? FERRY_ERROR_REFUSED : FERRY_ERROR_GARBLED, "%s", cause->message);

@@ -5,7 +5,16 @@ import socket
 
 import pytest
 
-from support.backends import REST, REST_HTTPS, THRIFT1, THRIFT1_HTTP, THRIFT2, THRIFT2_HTTP, THRIFT2_HTTPS
+from support.backends import (
+    REST,
+    REST_HTTPS,
+    THRIFT1,
+    THRIFT1_HTTP,
+    THRIFT2,
+    THRIFT2_HTTP,
+    THRIFT2_HTTPS,
+    authority,
+)
 from support.rig import LOOPBACK, port_block
 
 pytestmark = pytest.mark.once
@@ -19,7 +28,8 @@ def table(target):
 
 
 def start_doctors(ferry, schemes, port, table):
-    return [ferry.start("doctor", f"{scheme}://localhost:{port}/{table.name}") for scheme in schemes]
+    trust = {scheme: f"?ca={authority().ca}" * scheme.endswith("https") for scheme in schemes}
+    return [ferry.start("doctor", f"{s}://localhost:{port}/{table.name}{trust[s]}") for s in schemes]
 
 
 @pytest.mark.parametrize(

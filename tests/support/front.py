@@ -99,7 +99,7 @@ class Front(Interceptor):
 
     @staticmethod
     def _read_call(client, incoming):
-        if len(words := incoming.readline().decode("latin-1").split()) != 3:
+        if len(words := incoming.readline().decode("latin-1").split()) != 3 or not words[0].isalpha():
             return None
         headers = http.client.parse_headers(incoming)
         if headers["Expect"]:
@@ -108,13 +108,15 @@ class Front(Interceptor):
 
     @staticmethod
     def _forward(call, port, tls):
+        headers = _passed_on(call.headers)
         if tls:
+            headers["Host"] = "localhost"
             gateway = http.client.HTTPSConnection("localhost", port, context=tls)
         else:
             gateway = http.client.HTTPConnection(LOOPBACK, port)
         with closing(gateway):
             path = urlsplit(call.path)._replace(scheme="", netloc="").geturl()
-            gateway.request(call.name, path, call.body or None, _passed_on(call.headers))
+            gateway.request(call.name, path, call.body or None, headers)
             reply = gateway.getresponse()
             call.answer(reply.status, reply.read(), _passed_on(reply.headers))
             call.gateway = port

@@ -145,7 +145,8 @@ static void set_up_pagers(Job *job, const Schema *definition)
                       /* A raw read that reaches its version limit skips the column's markers too. */
                       .versions = selection->raw ? G_MAXINT32 : selection->versions,
                       .filter = selection->filter,
-                      .raw = selection->raw};
+                      .raw = selection->raw,
+                      .proves_ends = TRUE};
     Query held = QUERY_ALL;
     held.raw = table_can(job->source, CAN_SHOW_MARKERS);
     job->selected = (Pager){.table = job->source, .query = selected};

@@ -7,6 +7,7 @@ import pytest
 from support import ROOT
 from support.backends import OLD_THRIFT2, REST, THRIFT1, THRIFT2
 from support.cells import Kind, cell, marker
+from support.idl import ttypes
 from support.pairs import OLD, deleting, numbered_rows
 from support.samples import assert_cells, assert_reported
 
@@ -78,6 +79,18 @@ def test_what_the_target_deleted_stays_deleted(reach, backend):
 
     assert_reported(tables.sweep(expect=3), "withheld", {"deleted-on-target": cells[:1]})
     assert_cells(tables.target, cells[1:])
+
+
+def test_a_delete_uncovers_any_number_of_surplus_versions(reach):
+    """A cell that was updated often has them until a flush, and REST shows one at a time."""
+    tables = reach.pair(reach(THRIFT2), reach(REST), {"f": {"VERSIONS": 70}})
+    cells = tables.synced([cell("hot", "f:q", OLD + n, "v") for n in range(70)] + numbered_rows(1))
+    one_version = ttypes.TColumnFamilyDescriptor(b"f", maxVersions=1)
+    tables.target.call("modifyColumnFamily", tables.target.thrift_name, one_version)
+    tables.target.put(cells)
+    tables.source.delete(deleting(cells[:1]))
+    assert tables.catch_up().summary["deleted"] == 70
+    assert_cells(tables.target, cells[70:])
 
 
 @without_markers

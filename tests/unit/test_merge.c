@@ -231,7 +231,7 @@ static void judge_completeness(World *world, const GArray *target)
         require(world, entries_contain(target, entry) || entries_contain(world->reported, entry));
         /* Only the job's own markers, and the older versions that it keeps, can be in the way here. */
         if (!world->target_written && fits && world->target.versions <= world->source.versions &&
-            world->source.ttl_ms == 0 && policy_has_ledger(world->policy))
+            world->source.ttl_ms == 0 && policy_has_ledger(world->policy) && world->target_lacks == 0)
             require(world, entries_contain(target, entry) || entries_contain(world->masked, entry));
     }
     for (guint i = 0; i < target->len; i++) {
@@ -253,7 +253,7 @@ static void run_pass(World *world, Kill kill)
     world->writes = 0;
     gboolean with_held = pick(world, 2) == 0;
     for (int round = 0; merge_once(world, with_held || round > 0, kill); round++)
-        require(world, round < 5);
+        require(world, round < (world->hides_markers ? STEPS : 5));
     g_autoptr(GArray) after = model_visible(&world->target, world->now);
     if (policy_has_ledger(world->policy))
         judge_safety(world, before, after);
@@ -267,6 +267,9 @@ static void run_pass(World *world, Kill kill)
         if (entries_contain(source, g_array_index(after, Entry, i)))
             g_array_append_vals(world->confirmed, &g_array_index(after, Entry, i), 1);
     }
+    /* What a pass learns only by writing, the next may act on. */
+    if (world->hides_markers)
+        return;
     world->writes = 0;
     while (merge_once(world, FALSE, NO_KILL) && merge_once(world, TRUE, NO_KILL))
         require(world, world->writes == 0);
@@ -354,6 +357,10 @@ static void test_histories_without_markers(gconstpointer target_lacks)
         world.hides_markers = TRUE;
         world.target_lacks = GPOINTER_TO_UINT(target_lacks);
         run_history(&world);
+        for (int pass = 0; world.writes > 0; pass++) {
+            require(&world, pass < 3);
+            run_pass(&world, NO_KILL);
+        }
     }
 }
 

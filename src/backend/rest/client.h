@@ -10,6 +10,7 @@
 /* Endpoint.dialect */
 enum {
     DIALECT_BINARY_URLS = 1 << 0, /* row keys in base64 */
+    DIALECT_KEY_LISTS = 1 << 1,   /* a scanner can pick out several rows */
 };
 
 typedef struct {
@@ -51,6 +52,7 @@ GBytes *rest_cluster_status(Connection *connection, GError **error);
 gboolean rest_is_blank(Connection *connection);
 
 /* reads.c */
+gboolean rest_takes_key_lists(Client *client);
 gboolean rest_check_enabled(Client *client, GError **error);
 gboolean rest_scan(Connection *connection, const Query *query, const KeyRange *range, Page *page,
                    Batch *batch, GError **error);

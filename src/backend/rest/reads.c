@@ -20,25 +20,48 @@ gboolean rest_scan(Connection *connection, const Query *query, const KeyRange *r
            (batch->cells.len > 0 || confirm_end(client, &scan, error));
 }
 
+/* Gives the number of keys that one scanner has dealt with, or 0 after a failure. */
+static gsize get_some(Client *client, const Query *query, const Span *keys, gsize count, Page *page,
+                      Batch *batch, GError **error)
+{
+    gsize before = batch->cells.len, done = 0;
+    g_auto(KeyRange) range = {span_to_bytes(keys[0]), key_after(keys[count - 1])};
+    Scan scan = {query, &range, keys, count, FALSE, count, NULL};
+    if (!scan_once(client, &scan, page, batch, error))
+        return 0;
+    if (batch->cells.len == before)
+        return confirm_end(client, &scan, error) ? count : 0;
+    if (!key_range_contains(&range, batch_last(batch)->row))
+        return fail(error, FERRY_ERROR_GARBLED, "the reply has rows that were not asked for");
+    while (done < count && span_compare(keys[done], batch_last(batch)->row) <= 0)
+        done++;
+    return done;
+}
+
 gboolean rest_get(Connection *connection, const Query *query, const Span *keys, Page *page, Batch *batch,
                   GError **error)
 {
-    Client *client = (Client *)connection;
+    gboolean takes_lists = (connection->endpoint->dialect & DIALECT_KEY_LISTS) != 0;
     page->overflowed = FALSE;
-    for (gsize done = 0; done < page->rows && !page->overflowed;) {
-        gsize before = batch->cells.len, left = page->rows - done;
-        g_auto(KeyRange) range = {span_to_bytes(keys[done]), key_after(keys[page->rows - 1])};
-        Scan scan = {query, &range, keys + done, left, FALSE, left, NULL};
-        if (!scan_once(client, &scan, page, batch, error))
+    for (gsize done = 0, count; done < page->rows && !page->overflowed; done += count) {
+        count = get_some((Client *)connection, query, keys + done, takes_lists ? page->rows - done : 1, page,
+                         batch, error);
+        if (count == 0)
             return FALSE;
-        if (batch->cells.len == before)
-            return confirm_end(client, &scan, error);
-        if (!key_range_contains(&range, batch_last(batch)->row))
-            return fail(error, FERRY_ERROR_GARBLED, "the reply has rows that were not asked for");
-        while (done < page->rows && span_compare(keys[done], batch_last(batch)->row) <= 0)
-            done++;
     }
     return TRUE;
+}
+
+/* An old gateway cannot parse the filter, and says so before it looks for the table. */
+gboolean rest_takes_key_lists(Client *client)
+{
+    Query query = QUERY_ALL;
+    Span keys[] = {span_of_text("a"), span_of_text("b")};
+    g_auto(KeyRange) range = key_range_of_row(keys[0]);
+    gboolean takes = create_scanner(client, &(Scan){&query, &range, keys, 2, FALSE, 1, NULL}, NULL) ||
+                     client_status(client) != 400;
+    close_scanner(client);
+    return takes;
 }
 
 /* Moves `key` to the first row from `start` on, if there is one before the range's stop. */

@@ -77,6 +77,8 @@ static gboolean rest_reach(Endpoint *endpoint, GError **error)
     Connection *connection = rest_connect(endpoint, 0, NULL);
     if (rest_version(connection, &version, NULL) && takes_binary_urls(version))
         endpoint->dialect = DIALECT_BINARY_URLS;
+    if (rest_takes_key_lists((Client *)connection))
+        endpoint->dialect |= DIALECT_KEY_LISTS;
     rest_disconnect(connection);
     return TRUE;
 }

@@ -82,7 +82,7 @@ static gboolean next_piece(gpointer http, Span *out_piece, GError **error)
 }
 
 /* Only the scanner's id is taken from its URL, whose host may be one that the login is not meant for. */
-gboolean open_scanner(Client *client, const Scan *scan, GError **error)
+gboolean create_scanner(Client *client, const Scan *scan, GError **error)
 {
     if (scan->query->filter != NULL)
         return fail(
@@ -97,7 +97,13 @@ gboolean open_scanner(Client *client, const Scan *scan, GError **error)
     if (slash == NULL || !g_regex_match_simple("^/\\w+\\z", slash, G_REGEX_RAW, 0))
         return fail(error, FERRY_ERROR_GARBLED, "the gateway names no scanner");
     client->scanner_path = g_strconcat("scanner", slash, NULL);
+    return TRUE;
+}
 
+gboolean open_scanner(Client *client, const Scan *scan, GError **error)
+{
+    if (!create_scanner(client, scan, error))
+        return FALSE;
     g_autofree char *path = g_strdup_printf("%s?n=%zu", client->scanner_path, scan->rows);
     WebRequest request = {
         .method = "GET", .path = path, .accept = CELL_SET_TYPE, .stop = client->connection.endpoint->stop};

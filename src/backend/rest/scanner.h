@@ -14,7 +14,9 @@ typedef struct {
     GBytes *silent_until; /* rows before this key are read, and left out */
 } Scan;
 
-/* Leaves the client's reader at the first cell, or ended. */
+gboolean create_scanner(Client *client, const Scan *scan, GError **error);
+
+/* Also leaves the client's reader at the first cell, or ended. */
 gboolean open_scanner(Client *client, const Scan *scan, GError **error);
 void close_scanner(Client *client);
 

@@ -109,7 +109,7 @@ static void sort_and_deduplicate(GArray *keys)
 
 static gboolean merge_leftovers(Worker *worker, GError **error)
 {
-    for (int round = 0; worker->again != NULL; round++) {
+    for (int round = 0; worker->again != NULL; round += worker_round_counts(worker)) {
         g_autoptr(Item) item = g_steal_pointer(&worker->again);
         sort_and_deduplicate(item->keys);
         item->careful = TRUE;

@@ -84,6 +84,14 @@ void worker_merge_again(Worker *worker, Span row)
     item_add_key(worker->again, row);
 }
 
+gboolean worker_round_counts(Worker *worker)
+{
+    gboolean counts = worker->deleted == 0 || worker->deleted == worker->deleted_before;
+    worker->deleted_before = worker->deleted;
+    worker->deleted = 0;
+    return counts;
+}
+
 gboolean fail_unsettled(Span row, GError **error)
 {
     g_autofree char *key = span_escape(row);
@@ -200,6 +208,8 @@ static gboolean count_outcomes(Worker *worker)
     gint64 counts[COUNTERS + 1] = {0};
     for (gsize i = 0; i < worker->plan.len; i++) {
         const Action *action = &worker->plan.at[i];
+        if (action->kind == ACTION_DELETE)
+            worker->deleted += action->cell->print;
         if (!action->failed)
             counts[counters[action->kind]]++;
         else if (action->reason != REASON_NONE)

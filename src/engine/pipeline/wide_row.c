@@ -230,7 +230,7 @@ gboolean worker_merge_wide_row(Worker *worker, Span row, gboolean careful, gbool
         if (!merged && !table_back_off(wide.failed_table, &backoff, failure, error))
             return FALSE;
         careful |= merged;
-        round += merged;
+        round += merged && worker_round_counts(worker);
     }
     return fail_unsettled(row, error);
 }

@@ -10,7 +10,8 @@ typedef struct {
     MergeRules rules;
     Ticket ticket;
     Plan plan;
-    Item *again; /* keys of rows to merge once more, from fresh reads; NULL for none */
+    Item *again;                     /* keys of rows to merge once more, from fresh reads; NULL for none */
+    guint64 deleted, deleted_before; /* sums of the prints of this round's deletes, and of the last's */
 } Worker;
 
 typedef struct Refill Refill;
@@ -48,6 +49,10 @@ void worker_merge_again(Worker *worker, Span row);
 
 /* Each round of merging a row again follows a delete or a lost race, so few are ever needed. */
 #define MOST_ROUNDS 50
+
+/* Ends a round. One that has deleted something new does not count: a target that shows no hidden cell
+ * uncovers its surplus versions one by one. */
+gboolean worker_round_counts(Worker *worker);
 gboolean fail_unsettled(Span row, GError **error);
 
 /* writer.c: sends the writes among these actions, and marks those that failed. */

@@ -17,6 +17,7 @@ void address_free(Address *address)
     g_free(address->table);
     g_hash_table_unref(address->parameters);
     g_free(address->text);
+    g_free(address->location);
     g_free(address);
 }
 
@@ -111,12 +112,30 @@ Address *address_parse(const char *text, GError **error)
     return parse(address, text, error) ? g_steal_pointer(&address) : NULL;
 }
 
-Address *address_with_table(const char *url, const char *table, GError **error)
+char *address_join(const char *url, const char *table)
 {
     int query_at = (int)strcspn(url, "?");
     int base_len = query_at - (query_at > 0 && url[query_at - 1] == '/');
-    g_autofree char *whole = g_strdup_printf("%.*s/%s%s", base_len, url, table, url + query_at);
+    return g_strdup_printf("%.*s/%s%s", base_len, url, table, url + query_at);
+}
+
+Address *address_with_table(const char *url, const char *table, GError **error)
+{
+    g_autofree char *whole = address_join(url, table);
     return address_parse(whole, error);
+}
+
+Address *address_of_files(const char *location)
+{
+    Address *address = g_new0(Address, 1);
+    address->hosts = g_ptr_array_new();
+    address->parameters = g_hash_table_new(g_str_hash, g_str_equal);
+    address->location = g_strdup(location);
+    address->text =
+        g_strndup(location, strstr(location, "://") != NULL ? strcspn(location, "?") : strlen(location));
+    address->table = g_path_get_basename(address->text);
+    address->table_name = g_strdup(address->table);
+    return address;
 }
 
 void address_set_default(Address *address, const char *key, const char *value)

@@ -9,12 +9,15 @@ typedef struct {
     char *namespace_name, *table_name;
     char *table; /* as HBase spells it: without "default:" */
     GHashTable *parameters;
-    char *text; /* for messages: without the parameters */
+    char *text;     /* for messages: without the parameters */
+    char *location; /* as typed, for files; they have no hosts, and their last name stands for the table's */
 } Address;
 
 Address *address_parse(const char *text, GError **error);
 /* `url` is an address without its table. */
+char *address_join(const char *url, const char *table);
 Address *address_with_table(const char *url, const char *table, GError **error);
+Address *address_of_files(const char *location);
 void address_free(Address *address);
 
 /* Sets a parameter that the address does not give, unless `value` is NULL. */

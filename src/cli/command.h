@@ -33,7 +33,8 @@ struct Command {
 gboolean invocation_parse(Invocation *invocation, char **argv, GError **error);
 
 /* Turns the options and the two addresses into `options.job`, and refuses what does not go together. */
-gboolean invocation_settle_job(Invocation *invocation, JobKind kind, GError **error);
+gboolean invocation_settle_job(Invocation *invocation, GError **error);
+gboolean invocation_settle_files(Invocation *invocation, GError **error);
 gboolean invocation_settle_doctor(Invocation *invocation, GError **error);
 
 /* Prints the error, and a result for --json. Returns the status. */
@@ -41,5 +42,6 @@ int invocation_fail(const Invocation *invocation, const GError *error, int statu
 
 int command_job(Invocation *invocation);
 int command_doctor(Invocation *invocation);
+int command_inspect(Invocation *invocation);
 int command_status(Invocation *invocation);
 int command_ctl(Invocation *invocation);

@@ -1,5 +1,4 @@
-/* The frame that `copy`, `sync`, `verify` and `cutover` share: open, run, report, and choose the exit status.
- */
+/* The frame that all jobs share: open, run, report, and choose the exit status. */
 #include "cli/command.h"
 #include "cli/hooks.h"
 #include "cli/monitor.h"
@@ -27,15 +26,18 @@ static gboolean run(Job *job, Verdict *out_verdict, GError **error)
         return run_verify(job, error);
     case JOB_CUTOVER:
         return run_cutover(job, run_hook, out_verdict, error);
+    case JOB_EXPORT:
+        return run_export(job, error);
     default:
-        return run_copy(job, error);
+        return job_imports(job) ? run_import(job, error) : run_copy(job, error);
     }
 }
 
 static void judge_finished(const Job *job, Outcome *outcome)
 {
     JobKind kind = job->settings->kind;
-    gboolean clean = kind == JOB_CUTOVER ? outcome->verdict.conflicts == 0 : outcome->findings.total == 0;
+    gboolean clean =
+        kind == JOB_CUTOVER ? outcome->verdict.conflicts == 0 : outcome->findings.total + job->bad_lines == 0;
     if (kind == JOB_VERIFY || (kind == JOB_CUTOVER && !outcome->verdict.switched)) {
         outcome->exit_status = clean ? EXIT_DONE : EXIT_DIFFERENT;
         outcome->status = clean ? "equal" : "different";
@@ -85,7 +87,7 @@ int command_job(Invocation *invocation)
     const Options *options = &invocation->options;
     g_autoptr(GError) error = NULL;
     gint64 started = g_get_monotonic_time();
-    if (!invocation_settle_job(invocation, (JobKind)g_bit_nth_lsf(invocation->command->self, -1), &error))
+    if (!invocation_settle_job(invocation, &error))
         return invocation_fail(invocation, error, EXIT_REFUSED);
     tune_allocator(options->job.memory);
 
@@ -105,6 +107,11 @@ int command_job(Invocation *invocation)
 
     outcome.duration = g_get_monotonic_time() - started;
     judge(job, opened, error, &outcome);
+    if (error == NULL && options->expect_rows >= 0 &&
+        job->gauges.counts[COUNT_ROWS] != options->expect_rows) {
+        outcome.exit_status = EXIT_DIFFERENT;
+        outcome.status = "different";
+    }
     if (options->json)
         print_summary_json(job, &outcome);
     else if (opened && !error_is(error, FERRY_ERROR_USAGE))

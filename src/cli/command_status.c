@@ -84,6 +84,11 @@ static GPtrArray *list_default_states(void)
     return paths;
 }
 
+static Address *resolve(const Invocation *invocation, const char *word, GError **error)
+{
+    return store_claims(word) ? address_of_files(word) : config_resolve(invocation->config, word, error);
+}
+
 /* The snapshots of the job that --state names, or of the jobs in the default folder with these `tables`,
  * which may be none. Their paths go to `paths`. */
 static json_t *find_jobs(const Invocation *invocation, char **tables, GPtrArray *paths, GError **error)
@@ -94,8 +99,8 @@ static json_t *find_jobs(const Invocation *invocation, char **tables, GPtrArray 
         g_ptr_array_add(paths, g_strdup(named));
         return json_array_append_new(jobs, read_job(named, error)) == 0 ? g_steal_pointer(&jobs) : NULL;
     }
-    g_autoptr(Address) source = tables != NULL ? config_resolve(invocation->config, tables[0], error) : NULL;
-    g_autoptr(Address) target = source != NULL ? config_resolve(invocation->config, tables[1], error) : NULL;
+    g_autoptr(Address) source = tables != NULL ? resolve(invocation, tables[0], error) : NULL;
+    g_autoptr(Address) target = source != NULL ? resolve(invocation, tables[1], error) : NULL;
     if (tables != NULL && target == NULL)
         return NULL;
 

@@ -88,6 +88,11 @@ static char *get_value(const Config *config, const char *group, const char *key)
     return value != NULL ? g_strstrip(value) : NULL;
 }
 
+char *config_default(const Config *config, const char *key)
+{
+    return get_value(config, DEFAULTS, key);
+}
+
 static char *cluster_group(const char *address)
 {
     return g_strdup_printf(CLUSTER "%.*s", (int)strcspn(address, ":"), address);

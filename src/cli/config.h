@@ -14,6 +14,9 @@ void config_free(Config *config);
 gboolean config_apply(const Config *config, CommandSet command, const char *target, GHashTable *given,
                       Options *options, GError **error);
 
+/* NULL for a key that [defaults] does not have. */
+char *config_default(const Config *config, const char *key);
+
 /* Parses an address, which may be NAME:TABLE. */
 Address *config_resolve(const Config *config, const char *text, GError **error);
 

@@ -16,6 +16,8 @@ void print_overview(const Command *commands)
     printf(
         "\nA table is thrift://HOST[:9090]/[NAMESPACE:]TABLE, or NAME:TABLE for a cluster in the "
         "configuration file.\n"
+        "The command lines of CopyTable, Export, Import, ImportTsv, RowCounter and VerifyReplication work "
+        "too.\n"
         "'hbferry COMMAND --help' lists a command's options.\n\n"
         "Exit status: 0 done, 1 the tables differ, 2 wrong usage or refused, 3 cells withheld or rejected,\n"
         "4 failed part-way (the same command resumes), 128+N stopped by signal N.\n");
@@ -68,7 +70,8 @@ void print_reference(const Command *commands)
         for (const Option *option = group->options; option->name != NULL; option++) {
             g_autofree char *flag = spell(option);
             g_autofree char *help = option_describe(option);
-            g_autoptr(GString) names = g_string_new(NULL);
+            g_autoptr(GString) names =
+                g_string_new(option->commands == FOR_STOCK_TOOLS ? "the stock tools" : NULL);
             for (const Command *command = commands; command->name != NULL; command++) {
                 if (option->commands & command->self)
                     g_string_append_printf(names, "%s%s", names->len > 0 ? ", " : "", command->name);

@@ -2,6 +2,7 @@
 #include "cli/help.h"
 #include "cli/output.h"
 #include "cli/steering.h"
+#include "cli/stock/stock.h"
 #include "core/error.h"
 
 #include <signal.h>
@@ -14,10 +15,16 @@ static const Command commands[] = {
      command_job, NULL},
     {"sync", "SOURCE TARGET", "Copy, then follow the source's puts and deletes until stopped", FOR_SYNC,
      command_job, NULL},
-    {"verify", "SOURCE TARGET", "Compare two tables both ways, and write nothing", FOR_VERIFY, command_job,
-     NULL},
+    {"verify", "SOURCE TARGET", "Compare two tables or exports both ways, and write nothing", FOR_VERIFY,
+     command_job, NULL},
     {"cutover", "SOURCE TARGET", "Follow, stop the source's writers, drain, and say whether to switch",
      FOR_CUTOVER, command_job, NULL},
+    {"export", "TABLE FOLDER", "Write a table to SequenceFiles or text", FOR_EXPORT, command_job, NULL},
+    {"import", "PATH TABLE", "Merge SequenceFiles, TSV, CSV or JSON Lines into a table; - is standard input",
+     FOR_IMPORT, command_job, NULL},
+    {"inspect", "PATH", "Check files and say what they hold, with no cluster", FOR_INSPECT, command_inspect,
+     NULL},
+    {"count", "TABLE", "Count a table's rows, cells and bytes", FOR_COUNT, command_job, NULL},
     {"doctor", "SOURCE [TARGET]",
      "Say what the addresses reach, what would not travel, and what a copy costs", FOR_DOCTOR, command_doctor,
      NULL},
@@ -61,6 +68,24 @@ static int run_command(const Command *command, char **argv)
     return status;
 }
 
+static int run_stock_tool(const StockTool *tool, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    if (has_word(argv, "--help") || has_word(argv, "-h")) {
+        stock_print_help(tool);
+        return EXIT_DONE;
+    }
+    output_start(has_word(argv, "--quiet"));
+    g_auto(GStrv) translated = stock_translate(tool, argv + 1, &error);
+    if (translated == NULL) {
+        print_error(error->message);
+        return EXIT_REFUSED;
+    }
+    g_autofree char *line = stock_spell(translated);
+    print_notice(line);
+    return run_command(find_command(translated[0]), translated);
+}
+
 static int dispatch(char **argv)
 {
     if (argv[0] == NULL) {
@@ -75,6 +100,10 @@ static int dispatch(char **argv)
         print_overview(commands);
     } else if (asks_help && g_str_equal(argv[1], "options")) {
         print_reference(commands);
+    } else if (asks_help && stock_find(argv[1]) != NULL) {
+        stock_print_help(stock_find(argv[1]));
+    } else if (stock_find(argv[0]) != NULL) {
+        return run_stock_tool(stock_find(argv[0]), argv);
     } else {
         const Command *command = find_command(argv[asks_help]);
         if (command == NULL)

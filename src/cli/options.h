@@ -8,12 +8,19 @@ typedef enum {
     FOR_SYNC = 1 << JOB_SYNC,
     FOR_VERIFY = 1 << JOB_VERIFY,
     FOR_CUTOVER = 1 << JOB_CUTOVER,
+    FOR_EXPORT = 1 << JOB_EXPORT,
     FOR_STATUS = 1 << 8,
     FOR_CTL = 1 << 9,
+    FOR_IMPORT = 1 << 10,
+    FOR_COUNT = 1 << 11,
+    FOR_INSPECT = 1 << 12,
+    FOR_STOCK_TOOLS = 1 << 13,
     FOR_DOCTOR = 1 << 15,
-    FOR_WRITERS = FOR_COPY | FOR_SYNC | FOR_CUTOVER,
-    FOR_JOBS = FOR_WRITERS | FOR_VERIFY,
-    FOR_ALL = FOR_JOBS | FOR_STATUS | FOR_CTL | FOR_DOCTOR,
+    FOR_COPIERS = FOR_COPY | FOR_SYNC | FOR_CUTOVER,
+    FOR_WRITERS = FOR_COPIERS | FOR_IMPORT,
+    FOR_JOBS = FOR_WRITERS | FOR_VERIFY | FOR_EXPORT | FOR_COUNT,
+    FOR_FILE_READERS = FOR_IMPORT | FOR_VERIFY | FOR_INSPECT,
+    FOR_ALL = FOR_JOBS | FOR_STATUS | FOR_CTL | FOR_DOCTOR | FOR_INSPECT | FOR_STOCK_TOOLS,
 } CommandSet;
 
 /* What the options say. Those that only make sense together are kept as text, for settings.c. */
@@ -24,7 +31,9 @@ typedef struct {
     gboolean raw, mirror;
     char *on_conflict, *accept_loss, *max_rate;
     char *config, *metrics_listen;
-    gboolean json, quiet;
+    gboolean json, quiet, print_cells;
+    gint64 expect_rows;
+    char *cluster, *peer;
 } Options;
 
 typedef enum {

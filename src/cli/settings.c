@@ -106,6 +106,8 @@ static gboolean settle_policy(Options *options, GError **error)
     job->policy = options->mirror ? POLICY_MIRROR : (Policy)index;
     if (job->kind == JOB_VERIFY)
         job->policy = POLICY_COMPARE;
+    if (job->kind == JOB_EXPORT)
+        job->policy = POLICY_OVERWRITE;
 
     static const Reason reasons[] = {REASON_BEYOND_VERSIONS, REASON_EXPIRED, REASON_DELETE_WITHHELD,
                                      REASON_CELL_TTL};
@@ -154,6 +156,11 @@ static gboolean check_combinations(const JobSettings *job, GError **error)
          "job by rows, columns or time"},
         {job->kind == JOB_VERIFY && !job->one_way && selection->filter != NULL && selection->renames->len > 0,
          "a filter cannot be applied to renamed columns of the target; add --one-way"},
+        {job->files.since_export != NULL && (selection->since > 0 || job->since_age != NULL),
+         "--since and --since-export both say where to start; give one"},
+        {selection->filter != NULL && job->kind == JOB_VERIFY &&
+             (job->source->location != NULL || (job->target->location != NULL && !job->one_way)),
+         "only a server can apply --filter; name the table first and the files second, and add --one-way"},
         {job->follow.rows_from != NULL && job->follow.sweep,
          "--rows-from merges a few rows and --sweep all; give one"},
         {job->kind == JOB_CUTOVER && job->cutover.quiet_for >= job->cutover.max_freeze,
@@ -170,14 +177,36 @@ static gboolean check_combinations(const JobSettings *job, GError **error)
     return TRUE;
 }
 
+/* For the commands `of_files` the word is always a path. `verify` goes by how it is written. */
+static Address *resolve(const Invocation *invocation, const char *word, CommandSet of_files, GError **error)
+{
+    CommandSet command = invocation->command->self;
+    if (command == of_files || (command == FOR_VERIFY && store_claims(word)))
+        return address_of_files(word);
+    return config_resolve(invocation->config, word, error);
+}
+
+gboolean invocation_settle_files(Invocation *invocation, GError **error)
+{
+    FileSettings *files = &invocation->options.job.files;
+    if (files->scratch == NULL)
+        files->scratch = g_strdup(g_getenv("TMPDIR") != NULL ? g_getenv("TMPDIR") : "/var/tmp");
+    if (files->read.skip_empty && files->read.empty_as != NULL)
+        return fail(error, FERRY_ERROR_USAGE, "--skip-empty and --empty-as say different things; give one");
+    files->stamp = now_ms();
+    return settle_time("timestamp", files->timestamp, &files->stamp, &(char *){NULL}, error) &&
+           (files->stamp < G_MAXINT64 ||
+            fail(error, FERRY_ERROR_USAGE, "--timestamp: HBase keeps no such time"));
+}
+
 /* The addresses, and what is read of them how fast. */
 static gboolean settle_tables(Invocation *invocation, GError **error)
 {
     Options *options = &invocation->options;
     JobSettings *job = &options->job;
     char **words = invocation->arguments;
-    if ((job->source = config_resolve(invocation->config, words[0], error)) == NULL ||
-        (words[1] != NULL && (job->target = config_resolve(invocation->config, words[1], error)) == NULL) ||
+    if ((job->source = resolve(invocation, words[0], FOR_IMPORT, error)) == NULL ||
+        (words[1] != NULL && (job->target = resolve(invocation, words[1], FOR_EXPORT, error)) == NULL) ||
         !settle_selection(options, error))
         return FALSE;
     return options->max_rate == NULL ||
@@ -197,22 +226,45 @@ gboolean invocation_settle_doctor(Invocation *invocation, GError **error)
     return settle_tables(invocation, error);
 }
 
-gboolean invocation_settle_job(Invocation *invocation, JobKind kind, GError **error)
+static gboolean check_arguments(const Invocation *invocation, GError **error)
+{
+    const Command *command = invocation->command;
+    guint words = g_strv_length(invocation->arguments), wanted = command->self == FOR_COUNT ? 1 : 2;
+    if (words > wanted)
+        return fail(error, FERRY_ERROR_USAGE, "'%s' is one word too many after %s; does it lack its option?",
+                    strchr(invocation->arguments[wanted], '@') == NULL ? invocation->arguments[wanted]
+                                                                       : "...",
+                    command->arguments);
+    return words == wanted ||
+           fail(error, FERRY_ERROR_USAGE, "'%s' takes %s, as in: hbferry %s %s %s", command->name,
+                wanted == 1 ? "a table" : "a source and a target", command->name,
+                command->self == FOR_IMPORT ? "backup/users" : "thrift://old/users",
+                wanted == 1                   ? ""
+                : command->self == FOR_EXPORT ? "backup/users"
+                                              : "thrift://new/users");
+}
+
+static JobKind kind_of(CommandSet command)
+{
+    return command == FOR_IMPORT  ? JOB_COPY
+           : command == FOR_COUNT ? JOB_EXPORT
+                                  : (JobKind)g_bit_nth_lsf(command, -1);
+}
+
+gboolean invocation_settle_job(Invocation *invocation, GError **error)
 {
     Options *options = &invocation->options;
     JobSettings *job = &options->job;
-    job->kind = kind;
-    if (g_strv_length(invocation->arguments) > 2)
-        return fail(error, FERRY_ERROR_USAGE,
-                    "'%s' is one word too many after the source and the target; does it lack its option?",
-                    strchr(invocation->arguments[2], '@') == NULL ? invocation->arguments[2] : "...");
-    if (g_strv_length(invocation->arguments) != 2)
-        return fail(
-            error, FERRY_ERROR_USAGE,
-            "'%s' takes a source and a target, as in: hbferry %s thrift://old/users thrift://new/users",
-            invocation->command->name, invocation->command->name);
-    if (!settle_tables(invocation, error) || !settle_policy(options, error))
+    JobKind kind = job->kind = kind_of(invocation->command->self);
+    if (!check_arguments(invocation, error) || !settle_tables(invocation, error) ||
+        !settle_policy(options, error) || !invocation_settle_files(invocation, error))
         return FALSE;
+    /* Counting is the dry run of an export to nowhere. */
+    if (job->target == NULL) {
+        job->target = address_of_files("nowhere");
+        g_clear_pointer(&job->target->location, g_free);
+        job->dry_run = TRUE;
+    }
 
     job->follow.once |= job->dry_run || job->follow.rows_from != NULL;
     if (job->retry_for < 0)

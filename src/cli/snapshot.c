@@ -66,7 +66,8 @@ void add_counts(json_t *object, const Job *job)
 {
     for (Counter counter = 0; counter < COUNTERS; counter++)
         json_object_set_new(object, counter_names[counter], json_integer(job->gauges.counts[counter]));
-    gint64 retries = job->throttle != NULL ? job->source->retries + job->target->retries : 0;
+    gint64 retries =
+        job->throttle != NULL ? job->source->retries + (job->target != NULL ? job->target->retries : 0) : 0;
     json_object_set_new(object, "retries", json_integer(retries));
 }
 

@@ -28,6 +28,8 @@ static const char *headline(const Job *job, const Outcome *outcome)
         return outcome->exit_status == EXIT_DONE ? "The tables are equal" : "The tables differ";
     if (job->settings->kind == JOB_CUTOVER)
         return outcome->verdict.switched ? "Verdict: switch" : "Verdict: stay on the source";
+    if (g_str_equal(outcome->command, "count"))
+        return outcome->exit_status == EXIT_DONE ? "Counted" : "Not the expected number of rows";
     if (job->settings->dry_run)
         return "Dry run; nothing was written";
     if (g_str_equal(outcome->status, "stopped"))
@@ -72,6 +74,11 @@ void print_summary(const Job *job, const Outcome *outcome)
     }
     if (outcome->findings.total > 0 && outcome->has_report && !report_on_stdout)
         g_string_append_printf(text, "Each is named in %s\n", report);
+    if (job->bad_lines > 0) {
+        g_autofree char *rejects = text_printable(job->rejects_path);
+        g_autofree char *where = g_strconcat("each is in ", rejects, NULL);
+        add_line(text, job->bad_lines, job->bad_lines == 1 ? "bad line" : "bad lines", where);
+    }
     if (outcome->verdict.conflicts > 0 && !outcome->verdict.switched)
         g_string_append(
             text, "Resolve the conflicts, or pass that report to --accept to switch in spite of them.\n");
@@ -105,6 +112,11 @@ void print_summary_json(const Job *job, const Outcome *outcome)
     json_object_set_new(summary, "reasons", reasons);
     json_object_set_new(summary, "report", json_text_or_null(outcome->has_report ? job->report_path : NULL));
     json_object_set_new(summary, "state", json_text_or_null(job_keeps_state(job) ? job->state_path : NULL));
+    if (job_imports(job)) {
+        json_object_set_new(summary, "bad_lines", json_integer(job->bad_lines));
+        json_object_set_new(summary, "rejects",
+                            json_text_or_null(job->bad_lines > 0 ? job->rejects_path : NULL));
+    }
     if (job->settings->kind == JOB_CUTOVER) {
         json_object_set_new(summary, "verdict", json_string(outcome->verdict.switched ? "switch" : "stay"));
         json_object_set_new(summary, "conflicts", json_integer(outcome->verdict.conflicts));

@@ -1,6 +1,7 @@
 #include "engine/job.h"
 
 #include "core/units.h"
+#include "engine/files/export.h"
 
 #define LARGEST_PAGE (4 * MIB)
 
@@ -24,6 +25,7 @@ void job_free(Job *job)
     g_cancellable_cancel(job->stop);
     if (job->throttle != NULL)
         throttle_free(job->throttle);
+    g_clear_pointer(&job->export, export_free);
     state_close(job->state);
     g_clear_pointer(&job->source, table_close);
     g_clear_pointer(&job->target, table_close);
@@ -34,6 +36,7 @@ void job_free(Job *job)
     schema_unref(job->definition);
     g_free(job->state_path);
     g_free(job->report_path);
+    g_free(job->rejects_path);
     g_clear_error(&job->failure);
     g_mutex_clear(&job->failure_lock);
     g_object_unref(job->stop);

@@ -34,6 +34,8 @@ typedef struct {
     _Atomic gboolean in_hook; /* the terminal is somebody else's */
 } JobGauges;
 
+typedef struct Export Export;
+
 typedef struct {
     const JobSettings *settings;
     Selection *selection;
@@ -41,7 +43,8 @@ typedef struct {
     _Atomic int stop_signal; /* if the user stopped it */
     JobGauges gauges;
 
-    Table *source, *target;
+    Table *source, *target; /* files can be either; see files/file_table.h */
+    Export *export;         /* in place of a target */
     Schema *source_schema, *target_schema;
     Schema *definition; /* the families that the job writes, as a new target would get them */
     GArray *source_regions;
@@ -52,7 +55,9 @@ typedef struct {
     Pager selected, held, found; /* the source as selected, the source raw, and the target */
 
     State *state;
-    char *state_path, *report_path;
+    char *state_path, *report_path, *rejects_path;
+    gint64 bad_lines;
+    gboolean starts_anew; /* an export that has nothing to resume */
     gboolean has_ledger, past_cutover;
     Throttle *_Atomic throttle;
 
@@ -81,6 +86,11 @@ char *job_default_state_folder(void);
 static inline gboolean job_keeps_state(const Job *job)
 {
     return job->settings->kind != JOB_VERIFY && !job->settings->dry_run;
+}
+
+static inline gboolean job_imports(const Job *job)
+{
+    return job->settings->kind == JOB_COPY && job->settings->source->location != NULL;
 }
 
 /* Time windows show deletes only as markers. Without those it takes a sweep to carry them. */

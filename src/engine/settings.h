@@ -4,6 +4,7 @@
 #include "backend/address.h"
 #include "engine/merge/merge.h"
 #include "engine/throttle/rate.h"
+#include "format/format.h"
 
 #define MOST_WORKERS 256
 
@@ -12,6 +13,7 @@ typedef enum {
     JOB_SYNC,
     JOB_VERIFY,
     JOB_CUTOVER,
+    JOB_EXPORT, /* an import is a copy whose source is files */
 } JobKind;
 
 typedef struct {
@@ -34,13 +36,25 @@ typedef struct {
 } ThrottleSettings;
 
 typedef struct {
+    ReadSettings read; /* its format is an export's too */
+    char *timestamp;   /* as typed */
+    gint64 stamp;      /* for cells that have none */
+    char *rejects, *scratch;
+    gboolean strict, drop_labels;
+
+    char *compress, *since_export;
+    gboolean by_record;
+    gint64 part_size;
+} FileSettings;
+
+typedef struct {
     JobKind kind;
     Address *source, *target;
     Selection *selection;
     char *since_age, *until_age; /* as typed, where a bound is an age, which the job's first run fixes */
 
     Policy policy;
-    gboolean one_way, check_put, dry_run, allow_empty_source;
+    gboolean one_way, check_put, dry_run, allow_empty_source, no_create;
     guint accepted_losses; /* REASON_BITs */
     gint64 max_delete;     /* below 0: by the job's size */
     gint64 clock_skew, recheck_after;
@@ -53,4 +67,5 @@ typedef struct {
     ThrottleSettings throttle;
     FollowSettings follow;
     CutoverSettings cutover;
+    FileSettings files;
 } JobSettings;

@@ -33,6 +33,16 @@ Table *table_open(const char *role, const Address *address, const TableSettings 
     return NULL;
 }
 
+Table *table_of_endpoint(const char *role, const Endpoint *endpoint, gint64 retry_for)
+{
+    Table *table = g_new(Table, 1);
+    *table = (Table){.role = role,
+                     .endpoint = *endpoint,
+                     .retry_for = retry_for,
+                     .idle = g_async_queue_new_full((GDestroyNotify)endpoint->backend->disconnect)};
+    return table;
+}
+
 void table_close(Table *table)
 {
     g_clear_pointer(&table->idle, g_async_queue_unref);

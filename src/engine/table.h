@@ -22,6 +22,8 @@ typedef struct {
 
 /* Borrows the address. */
 Table *table_open(const char *role, const Address *address, const TableSettings *settings, GError **error);
+/* For a back end that no address leads to. Takes the endpoint. */
+Table *table_of_endpoint(const char *role, const Endpoint *endpoint, gint64 retry_for);
 void table_close(Table *table);
 
 static inline gboolean table_can(const Table *table, Capability capability)

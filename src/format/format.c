@@ -4,7 +4,7 @@ enum {
     HEAD_BYTES = 64,
 };
 
-static const FileFormat *const formats[] = {&sequence_format};
+static const FileFormat *const formats[] = {&sequence_format, &tsv_format, &csv_format, &json_lines_format};
 
 static char *list_formats(void)
 {
@@ -50,8 +50,8 @@ static const FileFormat *choose_format(const CellFile *file, GError **error)
     const FileFormat *format = format_by_extension(file->reader.path);
     if (format != NULL)
         return format;
-    if (settings->fields != NULL || settings->separator != NULL)
-        return format_named("tsv", error);
+    if (settings->fields != NULL || settings->separator != NULL || settings->header)
+        return &tsv_format;
     g_autofree char *names = list_formats();
     reader_set_error(&file->reader, 0, error, "%s; if it is not damaged, give --format: %s",
                      file->reader.ahead.len > 0 ? "neither the first bytes nor the name tell the format"
@@ -60,11 +60,20 @@ static const FileFormat *choose_format(const CellFile *file, GError **error)
     return NULL;
 }
 
+gboolean cell_file_choose_format(CellFile *file, GError **error)
+{
+    return file->format != NULL || (reader_fill(&file->reader, HEAD_BYTES, error) &&
+                                    (file->format = choose_format(file, error)) != NULL);
+}
+
 gboolean cell_file_open(CellFile *file, GError **error)
 {
-    return reader_fill(&file->reader, HEAD_BYTES, error) &&
-           (file->format = choose_format(file, error)) != NULL &&
-           (file->decoder = file->format->open(file, error)) != NULL;
+    return cell_file_choose_format(file, error) && (file->decoder = file->format->open(file, error)) != NULL;
+}
+
+char *bad_line_describe(const BadLine *line)
+{
+    return g_strdup_printf("%s, line %" G_GINT64_FORMAT ": %s", line->path, line->number, line->reason);
 }
 
 const char *cell_flaw(const Cell *cell)
@@ -103,4 +112,5 @@ void cell_file_clear(CellFile *file)
     if (file->decoder != NULL)
         file->format->close(g_steal_pointer(&file->decoder));
     reader_clear(&file->reader);
+    g_clear_error(&file->doubt);
 }

@@ -33,6 +33,8 @@ typedef struct {
     Span text;
 } BadLine;
 
+char *bad_line_describe(const BadLine *line);
+
 typedef struct FileFormat FileFormat;
 
 /* A file that is being read. */
@@ -45,8 +47,9 @@ typedef struct {
     gpointer data;
 
     /* For the decoder to fill in. */
-    gint64 tagged_cells; /* whose tags (TTL, labels, ACL) it has left out */
+    gint64 tagged_cells; /* whose visibility labels or ACL it has left out */
     gboolean unstamped;  /* the file has no timestamps, so the job chooses one */
+    GError *doubt;       /* an option fits nothing in this file; an error if that holds for all files */
 
     const FileFormat *format;
     gpointer decoder;
@@ -78,13 +81,15 @@ struct FileFormat {
     /* Optional: refuses settings before an export starts. */
     gboolean (*check)(const WriteSettings *settings, GError **error);
     gboolean by_family; /* a file holds one family, and lies in a folder of that name */
+    gboolean is_text;   /* its codec wraps the whole file, and it has no room for a cell's own TTL */
 };
 
-extern const FileFormat sequence_format;
+extern const FileFormat sequence_format, tsv_format, csv_format, json_lines_format;
 
 const FileFormat *format_named(const char *name, GError **error);
 
-/* For a file that has its reader, info and settings: chooses the format, and reads the header. */
+/* For a file that has its reader, info and settings. The second does the first too, and reads the header. */
+gboolean cell_file_choose_format(CellFile *file, GError **error);
 gboolean cell_file_open(CellFile *file, GError **error);
 
 /* As the format's `read`, into any batch. Refuses cells that HBase could not hold. */

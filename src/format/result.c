@@ -1,6 +1,8 @@
 /* Written by hand, because protobuf-c would allocate and copy each field of each cell. */
 #include "format/result.h"
 
+#include "core/keyvalue.h"
+
 enum {
     WIRE_VARINT = 0,
     WIRE_FIXED64 = 1,
@@ -55,6 +57,7 @@ static inline void add_cell(Batch *batch, Cell *cell)
 static gboolean decode_cell(Span message, Batch *batch, gint64 *tagged_cells)
 {
     Cell cell = {.timestamp = -1};
+    TagFindings tags = 0;
     for (Field field = {0}; message.len > 0;) {
         if (!take_field(&message, &field))
             return FALSE;
@@ -71,28 +74,24 @@ static gboolean decode_cell(Span message, Batch *batch, gint64 *tagged_cells)
         else if (field.tag == TAG_VALUE)
             cell.value = field.bytes;
         else if (field.tag == TAG_TAGS)
-            *tagged_cells += field.bytes.len > 0;
+            tags = tags_parse(field.bytes, &cell);
         else
             return FALSE;
     }
+    *tagged_cells += (tags & TAGS_GUARD) != 0;
     add_cell(batch, &cell);
-    return TRUE;
+    return !(tags & TAGS_MALFORMED);
 }
 
 static gboolean decode_key_value(Span bytes, Batch *batch)
 {
     Cell cell = {0};
-    guint64 key_len, value_len, timestamp, type;
+    guint64 key_len, value_len;
     Span key;
     if (!take_integer(&bytes, 4, &key_len) || !take_integer(&bytes, 4, &value_len) ||
-        !take_span(&bytes, key_len, &key) || bytes.len != value_len || !take_counted(&key, 2, &cell.row) ||
-        !take_counted(&key, 1, &cell.family) || key.len < 9 ||
-        !take_span(&key, key.len - 9, &cell.qualifier) || !take_integer(&key, 8, &timestamp) ||
-        !take_integer(&key, 1, &type))
+        !take_span(&bytes, key_len, &key) || bytes.len != value_len || !key_parse(key, &cell))
         return FALSE;
     cell.value = bytes;
-    cell.timestamp = (gint64)timestamp;
-    cell.type = (guint8)type;
     add_cell(batch, &cell);
     return TRUE;
 }
@@ -131,7 +130,8 @@ static inline gsize field_size(gsize len)
 static inline gsize message_size(const Cell *cell)
 {
     return field_size(cell->row.len) + field_size(cell->family.len) + field_size(cell->qualifier.len) + 1 +
-           varint_size((guint64)cell->timestamp) + 2 + field_size(cell->value.len);
+           varint_size((guint64)cell->timestamp) + 2 + field_size(cell->value.len) +
+           (cell->ttl != 0 ? field_size(TTL_TAG_BYTES) : 0);
 }
 
 static inline guint8 *put_number(guint8 *at, guint8 tag, guint64 number)
@@ -159,6 +159,11 @@ void result_encode(Cells cells, GString *out)
         at = put_number(at, TAG_TIMESTAMP, (guint64)cell->timestamp);
         at = put_number(at, TAG_TYPE, cell->type);
         at = put_bytes(at, TAG_VALUE, cell->value);
+        /* The field's tag and length take the place of the tags' own length. */
+        if (cell->ttl != 0) {
+            tags_store(at, cell);
+            at = put_number(at, TAG_TAGS, TTL_TAG_BYTES) + TTL_TAG_BYTES;
+        }
     }
     buffer_end_at(out, at);
 }

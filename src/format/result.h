@@ -5,7 +5,7 @@
 #include "format/bytes.h"
 
 /* Appends cells that point into `value`, in the layout of HBase 0.96 and later, or of 0.94. Returns FALSE if
- * it is damaged. Counts the cells that have tags. */
+ * it is damaged. Counts the cells that have labels or an ACL. */
 gboolean result_decode(Span value, Batch *batch, gint64 *tagged_cells);
 gboolean result_is_of_0_94(Span value);
 

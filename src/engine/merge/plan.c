@@ -16,7 +16,7 @@ const ReasonInfo reason_info[REASON_COUNT] = {
                                 "the target keeps fewer versions; see --versions and --accept-loss"},
     [REASON_EXPIRED] = {"expired", FINDING_WITHHELD, "past the target's TTL; see --since and --accept-loss"},
     [REASON_CELL_TTL] = {"cell-ttl", FINDING_WITHHELD,
-                         "a gateway would drop the cell's own TTL; see hbase:// and --accept-loss"},
+                         "a gateway or text would drop the cell's own TTL; see hbase:// and --accept-loss"},
     [REASON_TOO_LARGE] = {"too-large", FINDING_REJECTED,
                           "the target or its gateway takes no cell of this size"},
     [REASON_REFUSED] = {"refused", FINDING_REJECTED, "the target turned this cell down"},

@@ -66,7 +66,8 @@ static void supervise(Pass *pass, Crew *producers, Crew *consumers)
     guint writers = pass->settings.in_background ? 1 : (guint)job->gauges.writers;
     guint stuck = throttle_count_stalled(job->throttle);
     crew_resize(producers, pass_readers(pass));
-    crew_resize(consumers, writers + MIN(stuck, 2 * writers));
+    if (job->export == NULL)
+        crew_resize(consumers, writers + MIN(stuck, 2 * writers));
     job->gauges.ring_fill = ring_fill(pass->ring);
 
     GError *blocked = NULL;

@@ -1,4 +1,5 @@
 /* Reads the source a page at a time, and turns pages into items for the ring. */
+#include "engine/files/export.h"
 #include "engine/pipeline/pass.h"
 
 enum {
@@ -11,6 +12,8 @@ enum {
 
 static gboolean push(Pass *pass, Item *item, GError **error)
 {
+    if (pass->job->export != NULL)
+        return export_take(pass->job->export, item, error);
     item->region = throttle_place(pass->job->throttle, item_first_key(item)).region;
     return ring_push(pass->ring, item) || fail(error, FERRY_ERROR_STOPPED, "stopped");
 }
@@ -139,7 +142,8 @@ static gboolean read_page(Pass *pass, WorkRange *work, const Placement *placemen
     if (!read_up_to_fence(pager, work, limit, item->batch, &read, error))
         return FALSE;
     item->load = read.load;
-    pass->scan_time += throttle_end_read(job->throttle, &permit, item->load, read.full);
+    pass->scan_time += throttle_end_read(job->throttle, &permit, item->load,
+                                         read.full && job->settings->source->location == NULL);
 
     double fraction = page_fraction(pass, work, item->batch, &read);
     item->share = work->share * fraction;
@@ -167,6 +171,8 @@ static gboolean produce_from_range(Pass *pass, GError **error)
         return FALSE;
     gboolean more = TRUE;
     gboolean produced = read_page(pass, work, &placement, &more, error);
+    if (produced && !more && pass->job->export != NULL)
+        produced = export_end_range(pass->job->export, &work->range, error);
     if (!more)
         g_clear_pointer(&work, work_range_free);
     range_queue_give_back(pass->ranges, work);

@@ -1,6 +1,7 @@
 /* One step of a consumer: look up, decide, write ahead, write, record. A kill anywhere in it is harmless. */
 #include "core/standing.h"
 #include "core/units.h"
+#include "engine/files/file_job.h"
 #include "engine/pipeline/worker.h"
 #include "engine/state/keys.h"
 
@@ -218,6 +219,9 @@ static gboolean count_outcomes(Worker *worker)
             worker_merge_again(worker, action->cell->row);
     }
     counts[COUNT_WRITTEN] += counts[COUNT_CHECKED];
+    /* Files need not hold all of a row, so a cell that they lack has not been deleted. */
+    if (job_imports(worker->job))
+        counts[COUNT_STALE] = 0;
     /* A job that follows meets the same conflicts again, and counts them from the state instead. */
     if (worker->job->gauges.caught_up == 0)
         worker->job->gauges.conflicts += counts[COUNT_REPORTED];
@@ -259,6 +263,8 @@ static gboolean record(Worker *worker, const Slice *slice, const GArray *deferra
 gboolean worker_merge_slice(Worker *worker, Slice *slice, GError **error)
 {
     g_autoptr(GArray) deferrals = g_array_new(FALSE, FALSE, sizeof(Deferral));
+    if (slice->refill == NULL)
+        file_job_adopt_timestamps(worker->job, slice->cells.source, slice->cells.target);
     gboolean written = check_families_are_known(worker, slice->cells.source, error) &&
                        worker_look_up(worker, &slice->cells, error) &&
                        plan_slice(worker, slice, deferrals, error) && write_plan(worker, slice, error);

@@ -4,6 +4,8 @@
 #include "engine/job.h"
 
 gboolean run_copy(Job *job, GError **error);
+gboolean run_import(Job *job, GError **error);
+gboolean run_export(Job *job, GError **error);
 gboolean run_verify(Job *job, GError **error);
 
 /* A sync that follows ends only by failing or being stopped. */

@@ -72,7 +72,7 @@ static gboolean recount_deletes(Job *job, RowQueue queue, GError **error)
 static gboolean check_source_has_rows(Job *job, Deletes *deletes, GError **error)
 {
     gboolean has_rows = TRUE;
-    if (!job->settings->allow_empty_source &&
+    if (!job->settings->allow_empty_source && !job_imports(job) &&
         !table_has_rows(job->source, &job->selection->rows, &has_rows, error))
         return FALSE;
     if (!has_rows && *deletes == DELETES_CARRIED) {
@@ -167,7 +167,8 @@ gboolean full_pass_end(Job *job, GError **error)
         g_warning("the selection matches no cell of the source");
     checkpoint_clear_ranges(state);
     state_set_text(state, KEY_OPEN_PASS, "");
-    state_set_int(state, KEY_COPIED, TRUE);
+    /* A sync that takes over from an import must compare all. */
+    state_set_int(state, KEY_COPIED, !job_imports(job));
     state_set_int(state, KEY_CELLS, cells);
     state_set_int(state, KEY_LAST_SWEEP, now_ms());
     state_set_int(state, KEY_NEWEST_SEEN, job->newest_seen);

@@ -91,7 +91,10 @@ static char *default_state_path(const Job *job, const Identity *identity, const 
 static gboolean check_same(Job *job, const char *key, const char *wanted, GError **error)
 {
     g_autofree char *stored = state_get_text(job->state, key);
-    return *stored == '\0' || g_str_equal(stored, wanted) ||
+    /* Imports into one table may share a ledger with each other, and with a sync. */
+    gboolean is_shared = g_str_equal(key, KEY_SOURCE) && (g_str_has_prefix(stored, FILES_IDENTITY) ||
+                                                          g_str_has_prefix(wanted, FILES_IDENTITY));
+    return *stored == '\0' || g_str_equal(stored, wanted) || is_shared ||
            fail(error, FERRY_ERROR_REFUSED,
                 "the job state %s belongs to a job with another %s: %s, not %s. Name another file with "
                 "--state, or "
@@ -128,8 +131,8 @@ gboolean open_state(Job *job, const Identity *identity, GError **error)
 
     g_autoptr(GError) mismatch = NULL;
     state_begin(job->state);
-    if (check_same(job, KEY_SOURCE, identity->source, &mismatch) &&
-        check_same(job, KEY_TARGET, identity->target, &mismatch) &&
+    if (check_same(job, KEY_TARGET, identity->target, &mismatch) && !job->starts_anew &&
+        check_same(job, KEY_SOURCE, identity->source, &mismatch) &&
         check_same(job, KEY_SELECTION, selection, &mismatch))
         restore_ages(job);
     if (!state_commit(job->state, error))
@@ -164,7 +167,9 @@ static void write_bindings(Job *job, const Identity *identity)
 {
     State *state = job->state;
     g_autofree char *selection = describe_selection(job);
-    state_set_text(state, KEY_SOURCE, identity->source);
+    g_autofree char *source = state_get_text(state, KEY_SOURCE);
+    if (*source == '\0' || !g_str_has_prefix(identity->source, FILES_IDENTITY))
+        state_set_text(state, KEY_SOURCE, identity->source);
     state_set_text(state, KEY_TARGET, identity->target);
     state_set_text(state, KEY_SELECTION, selection);
     state_set_text(state, KEY_SOURCE_ADDRESS, job->settings->source->text);
@@ -207,7 +212,7 @@ gboolean bind_state(Job *job, const Identity *identity, GError **error)
     gboolean is_old = state_get_int(state, KEY_UNTIL) != 0;
     gboolean replaced =
         job->target_absent || (*known_id != '\0' && !g_str_equal(known_id, table_id(job->target_schema)));
-    gboolean is_new = job->settings->forget || replaced;
+    gboolean is_new = job->settings->forget || job->starts_anew || replaced;
     gboolean delivered = !is_new && state_get_int(state, KEY_DELIVERED) && job->has_ledger;
     gboolean switched = !is_new && state_get_int(state, KEY_CUTOVER) >= CUTOVER_SWITCHING;
     if (!state_commit(state, error) || (delivered && !check_not_emptied(job, error)))

@@ -115,7 +115,8 @@ static void copy_table_attributes(const Job *job, Schema *definition)
         else if (job->target_absent && !is_phoenix && g_str_has_prefix(key, "coprocessor"))
             g_warning("the new table does not get the source's coprocessor %s", (const char *)value);
     }
-    if (schema_has_phoenix(job->source_schema) && job->settings->kind != JOB_VERIFY)
+    if (schema_has_phoenix(job->source_schema) && job->settings->kind != JOB_VERIFY &&
+        job->settings->kind != JOB_EXPORT)
         g_warning("the source has Phoenix coprocessors. Its cells travel unchanged, but Phoenix's metadata "
                   "does not: "
                   "create the table in Phoenix on the target, and rebuild its indexes afterwards");
@@ -176,7 +177,10 @@ gboolean check_target_definition(const Job *job, const Schema *definition, GErro
                 "family '%s' has NEW_VERSION_BEHAVIOR, where a replayed marker can hide a newer cell; "
                 "copy it without --raw",
                 name);
-        compare_retention(job, name, &origin->retention, &found->retention);
+        /* Files without a manifest tell no limits, which a comparison then takes to be none. */
+        if (job->settings->kind != JOB_VERIFY ||
+            (job->settings->source->location == NULL && job->settings->target->location == NULL))
+            compare_retention(job, name, &origin->retention, &found->retention);
     }
     return TRUE;
 }

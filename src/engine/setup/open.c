@@ -1,4 +1,6 @@
 /* Everything that is settled before the first write. */
+#include "engine/files/export.h"
+#include "engine/files/file_job.h"
 #include "engine/report.h"
 #include "engine/setup/setup.h"
 
@@ -33,6 +35,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Side, side_clear)
 static gpointer survey_side(gpointer data)
 {
     Side *side = data;
+    if (side->address == NULL || side->address->location != NULL)
+        return NULL;
     side->table = table_open(side->role, side->address, &side->settings, &side->error);
     if (side->table != NULL)
         side->cluster_id = table_cluster_id(side->table, &side->error);
@@ -42,8 +46,33 @@ static gpointer survey_side(gpointer data)
     return NULL;
 }
 
+/* Reading files through takes long, so it waits until the other side is known to answer. */
+static void survey_files(Job *job, Side *side)
+{
+    if (side->address == NULL || side->address->location == NULL)
+        return;
+    side->table = file_table_open(side->role, side->address, job, &side->error);
+    if (side->table != NULL && file_job_load(job, side->table, &side->error) &&
+        table_describe(side->table, &side->schema, &side->error))
+        side->regions = table_list_regions(side->table, &side->error);
+}
+
+/* Exports of one table are one source, so that each can be imported over the last, and a sync can follow. */
+static char *identify_files(const Input *input)
+{
+    const Manifest *manifest = input->manifest;
+    if (manifest == NULL)
+        return g_strconcat(FILES_IDENTITY, input->path, NULL);
+    g_autoptr(json_t) selection = selection_to_json(manifest->selection);
+    g_autofree char *renames = json_dumps(json_object_get(selection, "renames"), JSON_COMPACT);
+    return g_strconcat(manifest->source, manifest->selection->renames->len > 0 ? " renamed " : NULL, renames,
+                       NULL);
+}
+
 static char *identify(const Side *side)
 {
+    if (table_files(side->table) != NULL)
+        return identify_files(table_files(side->table)->input);
     return *side->cluster_id != '\0'
                ? g_strdup_printf("%s of cluster %s", side->address->table, side->cluster_id)
                : g_strdup(side->address->text);
@@ -57,7 +86,8 @@ static gboolean may_be_equal(gint64 a, gint64 b)
 /* A cluster cloned from disk keeps its id, and an old one tells none, so the regions' servers decide. */
 static gboolean are_one_table(const Side *source, const Side *target)
 {
-    if (target->regions == NULL || !g_str_equal(source->address->table, target->address->table) ||
+    if (target->regions == NULL || source->cluster_id == NULL || target->cluster_id == NULL ||
+        !g_str_equal(source->address->table, target->address->table) ||
         (*source->cluster_id != '\0' && *target->cluster_id != '\0' &&
          !g_str_equal(source->cluster_id, target->cluster_id)))
         return FALSE;
@@ -79,6 +109,10 @@ static gboolean survey(Job *job, Side *source, Side *target, GError **error)
     GThread *other = g_thread_new("survey", survey_side, target);
     survey_side(source);
     g_thread_join(other);
+    if (source->error == NULL && target->error == NULL)
+        survey_files(job, source);
+    if (source->error == NULL && source->schema != NULL)
+        survey_files(job, target);
     job->source = source->table;
     job->target = target->table;
     job->source_schema = source->schema;
@@ -89,8 +123,8 @@ static gboolean survey(Job *job, Side *source, Side *target, GError **error)
     }
 
     const Side *missing = source->schema == NULL ? source : target;
-    if (missing->schema == NULL &&
-        (missing == source || job->settings->kind == JOB_VERIFY || job->settings->follow.rows_from != NULL))
+    if (missing->schema == NULL && (missing == source || job->settings->kind == JOB_VERIFY ||
+                                    job->settings->no_create || job->settings->follow.rows_from != NULL))
         return fail(error, FERRY_ERROR_REFUSED,
                     "the %s table %s does not exist; check its name and namespace", missing->role,
                     missing->address->text);
@@ -99,8 +133,8 @@ static gboolean survey(Job *job, Side *source, Side *target, GError **error)
                     "%s and %s are the same table; name another table or cluster as the target",
                     source->address->text, target->address->text);
     job->source_regions = g_array_ref(source->regions);
-    job->target_absent = target->schema == NULL;
-    return TRUE;
+    job->target_absent = target->schema == NULL && target->address != NULL;
+    return file_job_settle(job, error);
 }
 
 static void clear_column(gpointer data)
@@ -151,7 +185,8 @@ static void set_up_pagers(Job *job, const Schema *definition)
     held.raw = table_can(job->source, CAN_SHOW_MARKERS);
     job->selected = (Pager){.table = job->source, .query = selected};
     job->held = (Pager){.table = job->source, .query = held};
-    job->found = (Pager){.table = job->target, .query = target_query(job, definition)};
+    if (job->target != NULL)
+        job->found = (Pager){.table = job->target, .query = target_query(job, definition)};
     job_size_pages(job);
 }
 
@@ -194,16 +229,38 @@ static gboolean start_throttle(Job *job, GArray *known_regions, GError **error)
     return TRUE;
 }
 
+static gboolean open_export(Job *job, const Side *source, GError **error)
+{
+    g_auto(Identity) identity = {identify(source), NULL};
+    if ((job->definition = define_target(job, error)) == NULL ||
+        (job->export = export_open(job, identity.source, error)) == NULL)
+        return FALSE;
+    g_hash_table_remove(job->definition->attributes, TABLE_ID_ATTRIBUTE);
+    job->target_schema = schema_ref(job->definition);
+    identity.target = g_strconcat(FILES_IDENTITY, export_path(job->export), NULL);
+    if (!open_state(job, &identity, error) ||
+        !report_check_path(job->settings->report, job->state_path, error))
+        return FALSE;
+    set_up_pagers(job, job->definition);
+    g_autoptr(GArray) no_regions = regions_new();
+    return check_filter(job, error) && bind_state(job, &identity, error) &&
+           export_prepare(job->export, error) && start_throttle(job, no_regions, error);
+}
+
 gboolean job_open(Job *job, GError **error)
 {
     const JobSettings *settings = job->settings;
     TableSettings limits = {
         .timeout = settings->timeout, .retry_for = settings->retry_for, .stop = job->stop};
     g_auto(Side) source = {.role = "source", .address = settings->source, .settings = limits};
-    g_auto(Side) target = {.role = "target", .address = settings->target, .settings = limits};
+    g_auto(Side) target = {.role = "target",
+                           .address = settings->kind != JOB_EXPORT ? settings->target : NULL,
+                           .settings = limits};
     if (!survey(job, &source, &target, error) ||
         !selection_check(job->selection, job->source_schema, error) || !check_capabilities(job, error))
         return FALSE;
+    if (settings->kind == JOB_EXPORT)
+        return open_export(job, &source, error);
 
     g_auto(Identity) identity = {identify(&source), identify(&target)};
     const Schema *definition = job->definition = define_target(job, error);

@@ -6,6 +6,9 @@
 /* The table attribute that tells a table which hbferry created from a later one of the same name. */
 #define TABLE_ID_ATTRIBUTE "hbferry.id"
 
+/* Starts the identity of files, unless they are known to be a table's export. */
+#define FILES_IDENTITY "the files "
+
 /* What a job state is tied to. */
 typedef struct {
     char *source, *target;

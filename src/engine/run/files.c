@@ -1,0 +1,50 @@
+/* `import` and `export`, which are one full pass each. */
+#include "engine/files/export.h"
+#include "engine/files/file_table.h"
+#include "engine/run/commands.h"
+#include "engine/run/passes.h"
+
+/* The same text keeps its timestamp from run to run. Changed text gets a later one. */
+static gboolean fix_stamp(Job *job, FileTable *files, GError **error)
+{
+    State *state = job->state;
+    state_begin(state);
+    g_autofree char *known = state_get_text(state, KEY_STAMPED_INPUT);
+    gint64 last = state_get_int(state, KEY_STAMP);
+    files->stamp = g_str_equal(known, files->digest) ? last : MAX(files->stamp, last + 1);
+    state_set_text(state, KEY_STAMPED_INPUT, files->digest);
+    state_set_int(state, KEY_STAMP, files->stamp);
+    return state_commit(state, error);
+}
+
+gboolean run_import(Job *job, GError **error)
+{
+    FileTable *files = table_files(job->source);
+    const Input *input = files->input;
+    if (files->unstamped && job->settings->files.timestamp == NULL && !fix_stamp(job, files, error))
+        return FALSE;
+    /* A pass is resumed only for the same contents. */
+    g_autofree char *purpose =
+        g_strdup_printf("import %.16s %" G_GINT64_FORMAT, files->digest, files->unstamped ? files->stamp : 0);
+    job->gauges.phase = job->settings->dry_run ? "rehearsing" : "importing";
+    if (!full_pass_run(job, purpose, error) || !tidy_ledger(job, G_MAXINT64, error))
+        return FALSE;
+    for (guint i = 0; i < input->files->len; i++) {
+        const InputFile *file = &g_array_index(input->files, InputFile, i);
+        if (file->is_read_in_place && !input_check_unchanged(input, file, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+gboolean run_export(Job *job, GError **error)
+{
+    Export *export = job->export;
+    job->gauges.phase = job->settings->dry_run ? "counting" : "exporting";
+    g_autoptr(Pass) pass = full_pass_begin(job, export_purpose(export), error);
+    if (pass == NULL)
+        return FALSE;
+    gboolean read = pass_run(pass, G_MAXINT64, error);
+    return export_save_place(export, read ? error : NULL) && read &&
+           (job->settings->dry_run || export_publish(export, error)) && full_pass_end(job, error);
+}

@@ -1,0 +1,151 @@
+#include "format/input.h"
+
+enum {
+    /* Deeper than any layout, and so a loop of links. */
+    MOST_DEPTH = 16,
+};
+
+static void clear_file(gpointer data)
+{
+    g_free(((InputFile *)data)->path);
+}
+
+void input_free(Input *input)
+{
+    store_free(input->store);
+    g_free(input->path);
+    g_array_unref(input->files);
+    g_ptr_array_unref(input->manifests);
+    g_free(input);
+}
+
+static gboolean match_manifest(Input *input, const char *folder, const Manifest *manifest, guint first,
+                               GError **error)
+{
+    g_autoptr(GHashTable) unseen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < manifest->parts->len; i++) {
+        ManifestPart *part = &g_array_index(manifest->parts, ManifestPart, i);
+        g_hash_table_insert(unseen, part->name, part);
+    }
+    for (guint i = first; i < input->files->len; i++) {
+        InputFile *file = &g_array_index(input->files, InputFile, i);
+        if (!g_hash_table_steal_extended(unseen, file->path + strlen(folder) + 1, NULL,
+                                         (gpointer *)&file->part))
+            return fail(error, FERRY_ERROR_REFUSED,
+                        "%s is not a part of its export; move it out of the folder", file->path);
+        if (file->info.size != file->part->size)
+            return fail(error, FERRY_ERROR_REFUSED,
+                        "%s has %" G_GINT64_FORMAT " bytes, and was exported with %" G_GINT64_FORMAT
+                        "; it is cut short or altered, so fetch it again",
+                        file->path, file->info.size, file->part->size);
+    }
+    g_autofree gpointer *missing = g_hash_table_get_keys_as_array(unseen, NULL);
+    return missing[0] == NULL ||
+           fail(error, FERRY_ERROR_REFUSED, "%s/%s is missing from the export; fetch it again", folder,
+                (const char *)missing[0]);
+}
+
+static gboolean has_name(GPtrArray *names, const char *name)
+{
+    return g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL);
+}
+
+static gboolean check_finished(const char *folder, GPtrArray *names, const Manifest *manifest, GError **error)
+{
+    if (manifest != NULL)
+        return manifest->complete || fail(error, FERRY_ERROR_REFUSED,
+                                          "the export %s is not finished; run its command again", folder);
+    if (has_name(names, "_temporary") && !has_name(names, "_SUCCESS"))
+        return fail(error, FERRY_ERROR_REFUSED,
+                    "%s holds _temporary and no _SUCCESS, so the job that writes it has not finished",
+                    folder);
+    if (has_name(names, "part-m-00000") && !has_name(names, "_SUCCESS"))
+        g_warning("%s has no _SUCCESS; make sure that all its parts are there", folder);
+    return TRUE;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static gboolean add_path(Input *input, const char *path, int depth, GError **error)
+{
+    InputFile file = {0};
+    if (!input->store->stat(input->store, path, &file.info, error))
+        return FALSE;
+    if (file.info.kind == FILE_MISSING)
+        return fail(error, FERRY_ERROR_REFUSED, "%s does not exist", path);
+    if (file.info.kind != FILE_FOLDER) {
+        file.path = g_strdup(path);
+        input->size += file.info.size;
+        g_array_append_val(input->files, file);
+        return TRUE;
+    }
+    if (depth == MOST_DEPTH)
+        return fail(error, FERRY_ERROR_REFUSED, "%s lies over %d folders deep", path, MOST_DEPTH);
+
+    Manifest *manifest = NULL;
+    g_autoptr(GPtrArray) names = store_list(input->store, path, error);
+    if (names == NULL || !manifest_read(input->store, path, &manifest, error))
+        return FALSE;
+    g_ptr_array_add(input->manifests, manifest);
+    if (!check_finished(path, names, manifest, error))
+        return FALSE;
+    guint first = input->files->len;
+    for (guint i = 0; i < names->len; i++) {
+        const char *name = names->pdata[i];
+        g_autofree char *inner = path_join(path, name);
+        /* Hadoop's rule, but for a manifest's families. */
+        gboolean hidden =
+            *name == '.' ||
+            (*name == '_' && (manifest == NULL || !schema_find_family(manifest->schema, span_of_text(name))));
+        if (!hidden && !add_path(input, inner, depth + 1, error))
+            return FALSE;
+    }
+    return manifest == NULL || match_manifest(input, path, manifest, first, error);
+}
+
+Input *input_open(const char *location, const ReadSettings *settings, GCancellable *stop, GError **error)
+{
+    g_autoptr(Input) input = g_new0(Input, 1);
+    input->settings = settings;
+    input->files = g_array_new(FALSE, FALSE, sizeof(InputFile));
+    input->manifests = g_ptr_array_new_with_free_func((GDestroyNotify)manifest_free);
+    g_array_set_clear_func(input->files, clear_file);
+    input->store = store_open(location, stop, &input->path, error);
+    if (input->store == NULL || !add_path(input, input->path, 0, error))
+        return NULL;
+    input->manifest = input->manifests->len > 0 ? input->manifests->pdata[0] : NULL;
+    if (input->files->len > 0 || input->manifest != NULL)
+        return g_steal_pointer(&input);
+    ferry_set_error(error, FERRY_ERROR_REFUSED,
+                    "%s holds no file, apart from any whose name starts with _ or .", input->path);
+    return NULL;
+}
+
+CellFile input_cell_file(const Input *input, const InputFile *file)
+{
+    return (CellFile){.reader = {.store = input->store, .path = file->path},
+                      .info = file->info,
+                      .settings = input->settings};
+}
+
+gboolean input_begin(CellFile *cells, GError **error)
+{
+    return reader_start_checksums(&cells->reader, error) && cell_file_open(cells, error);
+}
+
+gboolean input_end(InputFile *file, CellFile *cells, GError **error)
+{
+    return reader_end_checksums(&cells->reader, &file->hash, error) &&
+           (file->part == NULL || file->part->hash == file->hash ||
+            fail(error, FERRY_ERROR_REFUSED,
+                 "%s has been altered since the export: its checksum is not the manifest's; fetch it again",
+                 file->path));
+}
+
+gboolean input_check_unchanged(const Input *input, const InputFile *file, GError **error)
+{
+    FileInfo now;
+    return input->store->stat(input->store, file->path, &now, error) &&
+           ((now.size == file->info.size && now.modified == file->info.modified) ||
+            fail(error, FERRY_ERROR_FAILED,
+                 "%s has changed while it was read; run the command again once it rests", file->path));
+}

@@ -1,7 +1,7 @@
 # `make` builds build/hbferry. The targets that need servers are in tests/tests.mk.
 
 PACKAGES := gio-2.0 gio-unix-2.0 thrift_c_glib jansson libcurl sqlite3 libxxhash libmicrohttpd \
-	zlib snappy liblz4 libzstd krb5 krb5-gssapi libprotobuf-c
+	zlib snappy liblz4 libzstd krb5 krb5-gssapi libprotobuf-c libisal
 CFLAGS ?= -O3 -g
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wformat=2
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer

@@ -120,8 +120,9 @@ static gboolean check_tls_files(const Access *checked, GError **error)
     for (const char *const *key = (const char *[]){"ca", "cert", "key", NULL}; *key != NULL; key++) {
         const char *path = address_get(checked->address, *key);
         if (path != NULL && !checked->tls)
-            return fail(error, FERRY_ERROR_USAGE,
-                        "%s= is for TLS; start the address with rest+https:// or thrift+https://", *key);
+            return fail(
+                error, FERRY_ERROR_USAGE,
+                "%s= is for TLS; start the address with rest+https://, thrift+https:// or swebhdfs://", *key);
         if (path != NULL && access(path, R_OK) != 0)
             return fail(error, FERRY_ERROR_USAGE, "%s=%s: %s", *key, path, g_strerror(errno));
     }
@@ -145,7 +146,8 @@ Access *access_new(const Address *address, guint16 default_port, GError **error)
     const char *variables = address_get(address, "headers-env"), *file = address_get(address, "headers-file");
     g_autoptr(Access) access = g_new(Access, 1);
     *access = (Access){.address = address,
-                       .tls = g_str_has_suffix(address->scheme, "+https"),
+                       .tls = g_str_has_suffix(address->scheme, "+https") ||
+                              g_str_equal(address->scheme, "swebhdfs"),
                        .default_port = default_port,
                        .path = escape_path(address_get(address, "path")),
                        .options = {address_get(address, "ca"), address_get(address, "cert"),

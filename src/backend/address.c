@@ -76,8 +76,8 @@ static gboolean parse_parameters(Address *address, const char *query, GError **e
            fail(error, FERRY_ERROR_USAGE, "what follows '?' in %s is not KEY=VALUE&KEY=VALUE", address->text);
 }
 
-/* GUri cannot parse a list of hosts, so the parts are cut out here. */
-static gboolean parse(Address *address, const char *text, GError **error)
+/* GUri cannot parse a list of hosts, so the parts are cut out here. A table's address has no `out_path`. */
+static gboolean parse(Address *address, const char *text, char **out_path, GError **error)
 {
     const char *separator = strstr(text, "://");
     if (has_password(text))
@@ -101,15 +101,27 @@ static gboolean parse(Address *address, const char *text, GError **error)
         if ((hosts = site_complete_address(address, error)) == NULL)
             return FALSE;
     }
-    return parse_hosts(address, hosts, error) && parse_table(address, path + (*path == '/'), error);
+    if (!parse_hosts(address, hosts, error))
+        return FALSE;
+    if (out_path == NULL)
+        return parse_table(address, path + (*path == '/'), error);
+    address->text[path_at - text] = '\0';
+    *out_path = g_uri_unescape_string(path, NULL);
+    return *out_path != NULL ||
+           fail(error, FERRY_ERROR_USAGE, "'%s' has a stray '%%'; in a URL that is spelt %%25", path);
 }
 
-Address *address_parse(const char *text, GError **error)
+Address *address_parse_with_path(const char *text, char **out_path, GError **error)
 {
     g_autoptr(Address) address = g_new0(Address, 1);
     address->hosts = g_ptr_array_new_with_free_func(g_object_unref);
     address->parameters = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    return parse(address, text, error) ? g_steal_pointer(&address) : NULL;
+    return parse(address, text, out_path, error) ? g_steal_pointer(&address) : NULL;
+}
+
+Address *address_parse(const char *text, GError **error)
+{
+    return address_parse_with_path(text, NULL, error);
 }
 
 char *address_join(const char *url, const char *table)

@@ -14,6 +14,8 @@ typedef struct {
 } Address;
 
 Address *address_parse(const char *text, GError **error);
+/* For a URL that has a path in the place of the table. The address's text leaves the path out. */
+Address *address_parse_with_path(const char *text, char **out_path, GError **error);
 /* `url` is an address without its table. */
 char *address_join(const char *url, const char *table);
 Address *address_with_table(const char *url, const char *table, GError **error);

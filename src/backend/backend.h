@@ -56,6 +56,18 @@ typedef struct {
 
 typedef void (*RegionLoadFunc)(const RegionLoad *load, gpointer data);
 
+typedef struct {
+    Span family;
+    const char *path; /* as the region server knows it */
+} FileToLoad;
+
+typedef struct {
+    Span row; /* any in the region */
+    const FileToLoad *files;
+    gsize count;
+    gboolean keeps_files; /* otherwise the server may move them */
+} BulkLoad;
+
 typedef struct Backend Backend;
 
 /* One table at one address. Constant once `reach` has filled it in. */
@@ -131,6 +143,14 @@ struct Backend {
     gboolean (*check_and_put)(Connection *connection, CheckedPut *puts, gsize count, GError **error);
     /* Replays a marker, and deletes exactly the version of a put. */
     gboolean (*delete)(Connection *connection, const Cell *const *cells, gsize count, GError **error);
+
+    /* Optional, and only together. A server loads all the HFiles or none, and gives no reason for the latter.
+     */
+    gboolean (*load_files)(Connection *connection, const BulkLoad *load, gboolean *out_loaded,
+                           GError **error);
+    /* The store files of a family, in the row's region. */
+    gboolean (*count_files)(Connection *connection, Span row, Span family, gboolean asks_to_compact,
+                            gsize *out_count, GError **error);
 };
 
 /* Fills in an endpoint that has its address, time-out and stop. A failure names any other address at which

@@ -17,6 +17,8 @@ struct HttpClient {
     GString *piece;
     gboolean piece_given, under_way;
     gboolean heard; /* since the last look */
+    Span unsent;
+    gboolean body_ends, wants_part;
     int sendings;
     CURLcode result;
     char detail[CURL_ERROR_SIZE];
@@ -32,6 +34,18 @@ static size_t take_body(char *data, G_GNUC_UNUSED size_t one, size_t len, void *
 {
     HttpClient *client = user;
     g_string_append_len(client->piece, data, (gssize)len);
+    return len;
+}
+
+static size_t give_body(char *room, G_GNUC_UNUSED size_t one, size_t len, void *user)
+{
+    HttpClient *client = user;
+    client->wants_part = client->unsent.len == 0 && !client->body_ends;
+    if (client->unsent.len == 0)
+        return client->wants_part ? CURL_READFUNC_PAUSE : 0;
+    len = MIN(len, client->unsent.len);
+    memcpy(room, client->unsent.data, len);
+    client->unsent = (Span){client->unsent.data + len, client->unsent.len - len};
     return len;
 }
 
@@ -113,6 +127,8 @@ HttpClient *http_client_new(const HttpOptions *options)
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, client->detail);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, client);
+    curl_easy_setopt(easy, CURLOPT_READFUNCTION, give_body);
+    curl_easy_setopt(easy, CURLOPT_READDATA, client);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, take_header);
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, client);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, allow_one_sending);
@@ -152,7 +168,7 @@ static void wake(G_GNUC_UNUSED GCancellable *stop, gpointer multi)
     curl_multi_wakeup(multi);
 }
 
-/* Runs the transfer until some of the body has come, or it has ended. */
+/* Runs the transfer until some of the reply's body has come, more of ours is wanted, or it has ended. */
 static void perform(HttpClient *client)
 {
     const HttpRequest *request = &client->request;
@@ -173,7 +189,7 @@ static void perform(HttpClient *client)
             end_transfer(client, done->data.result);
         else if (g_cancellable_is_cancelled(request->stop))
             end_transfer(client, CURLE_ABORTED_BY_CALLBACK);
-        else if (client->piece->len > 0)
+        else if (client->piece->len > 0 || client->wants_part)
             break;
         else if (now >= deadline)
             end_transfer(client, CURLE_OPERATION_TIMEDOUT);
@@ -235,10 +251,25 @@ static void set_request(HttpClient *client, const HttpRequest *request)
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)(request->connect_timeout / 1000));
     curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
-    if (request->body.data != NULL) {
+    if (request->in_parts) {
+        curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
+    } else if (request->body.data != NULL) {
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.len);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->body.data);
     }
+}
+
+static gboolean await_reply(HttpClient *client, GError **error)
+{
+    perform(client);
+    curl_easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &client->reply.status);
+    client->reply.never_connected = client->result == CURLE_COULDNT_CONNECT ||
+                                    client->result == CURLE_COULDNT_RESOLVE_HOST ||
+                                    client->result == CURLE_COULDNT_RESOLVE_PROXY ||
+                                    (client->result == CURLE_OPERATION_TIMEDOUT && client->sendings == 0);
+    client->reply.sent = client->sendings > 0;
+    /* A server may turn a request down, and hang up on the rest of it. */
+    return client->reply.status >= 300 || check_result(client, error);
 }
 
 gboolean http_begin(HttpClient *client, const HttpRequest *request, GError **error)
@@ -252,22 +283,27 @@ gboolean http_begin(HttpClient *client, const HttpRequest *request, GError **err
     end_transfer(client, CURLE_OK);
     clear_reply(&client->reply);
     g_string_truncate(client->piece, 0);
-    client->piece_given = FALSE;
+    client->piece_given = client->body_ends = client->wants_part = FALSE;
+    client->unsent = (Span){0};
     client->sendings = 0;
     *client->detail = '\0';
 
     set_request(client, request);
     client->under_way = TRUE;
     curl_multi_add_handle(client->multi, client->easy);
-    perform(client);
-    curl_easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &client->reply.status);
-    client->reply.never_connected = client->result == CURLE_COULDNT_CONNECT ||
-                                    client->result == CURLE_COULDNT_RESOLVE_HOST ||
-                                    client->result == CURLE_COULDNT_RESOLVE_PROXY ||
-                                    (client->result == CURLE_OPERATION_TIMEDOUT && client->sendings == 0);
-    client->reply.sent = client->sendings > 0;
-    /* A server may turn a request down, and hang up on the rest of it. */
-    return client->reply.status >= 300 || check_result(client, error);
+    return await_reply(client, error);
+}
+
+gboolean http_send_part(HttpClient *client, Span part, GError **error)
+{
+    client->unsent = part;
+    client->body_ends = part.len == 0;
+    client->wants_part = FALSE;
+    if (client->under_way)
+        curl_easy_pause(client->easy, CURLPAUSE_CONT);
+    gboolean sent = await_reply(client, error);
+    client->unsent = (Span){0};
+    return sent;
 }
 
 gboolean http_next(HttpClient *client, Span *out_piece, GError **error)
@@ -300,7 +336,7 @@ GBytes *http_get(HttpClient *client, const char *url, gint64 timeout, GCancellab
 {
     g_autoptr(GPtrArray) headers = g_ptr_array_new();
     g_ptr_array_add(headers, "Accept: application/json");
-    HttpRequest request = {"GET", url, headers, {0}, timeout, GET_CONNECT_TIMEOUT, stop};
+    HttpRequest request = {"GET", url, headers, {0}, timeout, GET_CONNECT_TIMEOUT, stop, FALSE};
     if (!http_begin(client, &request, error))
         return NULL;
     if (client->reply.status == 200)

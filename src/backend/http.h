@@ -19,6 +19,7 @@ typedef struct {
     gint64 timeout;           /* microseconds of silence */
     gint64 connect_timeout;
     GCancellable *stop;
+    gboolean in_parts; /* the body follows, by http_send_part() */
 } HttpRequest;
 
 typedef struct {
@@ -38,6 +39,9 @@ void http_client_free(HttpClient *client);
 
 /* Waits for the reply's head, and gives up what is left of the last reply. */
 gboolean http_begin(HttpClient *client, const HttpRequest *request, GError **error);
+/* Sends the next part of a body. An empty one ends it, and waits for the reply's head. A server may also
+ * answer earlier, and the reply then has a status. */
+gboolean http_send_part(HttpClient *client, Span part, GError **error);
 const HttpReply *http_reply(const HttpClient *client);
 
 /* The next piece of the body, valid until the next call; an empty one at its end. */

@@ -47,13 +47,25 @@ static gboolean add_token(const Web *web, GNetworkAddress *host, GPtrArray *head
     return TRUE;
 }
 
-static gboolean begin_at(Web *web, GNetworkAddress *host, const WebRequest *request, GError **error)
+static GNetworkAddress *current_host(const Web *web)
+{
+    const GPtrArray *hosts = web->access->address->hosts;
+    return hosts->pdata[web->turn % hosts->len];
+}
+
+static char *url_of(const Web *web, const char *prefix, const char *path)
+{
+    g_autofree char *place = address_place(current_host(web), web->access->default_port);
+    return g_strconcat(web->access->tls ? "https://" : "http://", place, prefix, path, NULL);
+}
+
+static gboolean begin_at(Web *web, const char *url, gboolean logs_in, gboolean in_parts,
+                         const WebRequest *request, GError **error)
 {
     const Access *access = web->access;
-    g_autofree char *place = address_place(host, access->default_port);
-    g_autofree char *url =
-        g_strconcat(access->tls ? "https://" : "http://", place, access->path, request->path, NULL);
-    g_autoptr(GPtrArray) headers = g_ptr_array_copy(access->headers, (GCopyFunc)(GCallback)g_strdup, NULL);
+    g_autoptr(GPtrArray) headers = g_ptr_array_new_with_free_func(g_free);
+    if (logs_in)
+        g_ptr_array_extend(headers, access->headers, (GCopyFunc)(GCallback)g_strdup, NULL);
     g_ptr_array_add(headers, g_strconcat("Accept: ", request->accept, NULL));
     if (request->content_type != NULL)
         g_ptr_array_add(headers, g_strconcat("Content-Type: ", request->content_type, NULL));
@@ -64,8 +76,8 @@ static gboolean begin_at(Web *web, GNetworkAddress *host, const WebRequest *requ
         request->method, url,
         headers,         web->packed_body != NULL ? span_of_bytes(web->packed_body) : request->body,
         timeout,         MIN(timeout * 3 / 4, LONGEST_CONNECT),
-        request->stop};
-    return (!access->negotiates || add_token(web, host, headers, error)) &&
+        request->stop,   in_parts};
+    return (!logs_in || !access->negotiates || add_token(web, current_host(web), headers, error)) &&
            http_begin(web->http, &sent, error);
 }
 
@@ -74,6 +86,12 @@ static gboolean challenges_with(const Web *web, const char *scheme)
     const HttpReply *reply = http_reply(web->http);
     g_autofree char *challenge = g_ascii_strdown(reply->challenge != NULL ? reply->challenge : "", -1);
     return reply->status == 401 && strstr(challenge, scheme) != NULL;
+}
+
+gboolean web_wants_kerberos(const Web *web)
+{
+    return !web->access->negotiates && address_get(web->access->address, "user") == NULL &&
+           challenges_with(web, "negotiate");
 }
 
 static gboolean fail_to_log_in(const Web *web, GError **error)
@@ -109,7 +127,7 @@ static gboolean check_status(const Web *web, GError **error)
         (int)MIN(strcspn(where, "?#"), 200), where);
 }
 
-gboolean web_begin(Web *web, const WebRequest *request, GError **error)
+static gboolean begin_at_any_host(Web *web, const WebRequest *request, GError **error)
 {
     const GPtrArray *hosts = web->access->address->hosts;
     g_autoptr(GBytes) last_body = g_steal_pointer(&web->packed_body);
@@ -117,13 +135,35 @@ gboolean web_begin(Web *web, const WebRequest *request, GError **error)
         web->packed_body = pack(request->body);
     for (guint tried = 1;; tried++, web->turn++) {
         g_autoptr(GError) failure = NULL;
-        if (begin_at(web, hosts->pdata[web->turn % hosts->len], request, &failure))
-            return check_status(web, error);
+        g_autofree char *url = url_of(web, web->access->path, request->path);
+        if (begin_at(web, url, TRUE, FALSE, request, &failure))
+            return TRUE;
         if (tried == hosts->len || !http_reply(web->http)->never_connected) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return FALSE;
         }
     }
+}
+
+gboolean web_begin(Web *web, const WebRequest *request, GError **error)
+{
+    return begin_at_any_host(web, request, error) && check_status(web, error);
+}
+
+gboolean web_begin_and_follow(Web *web, const WebRequest *request, gboolean in_parts, GError **error)
+{
+    const HttpReply *reply = http_reply(web->http);
+    if (!begin_at_any_host(web, request, error))
+        return FALSE;
+    if (reply->status / 100 != 3 || reply->location == NULL)
+        return check_status(web, error);
+    g_autofree char *url = g_strdup(reply->location), *home = url_of(web, "", "/");
+    if (!g_str_has_prefix(url, "https://") && !g_str_has_prefix(url, "http://"))
+        return fail(error, FERRY_ERROR_FAILED, "the server redirects to something else than an HTTP address");
+    if (web->access->tls && !g_str_has_prefix(url, "https://"))
+        return fail(error, FERRY_ERROR_FAILED, "the server redirects from TLS to plain HTTP");
+    return begin_at(web, url, g_str_has_prefix(url, home), in_parts, request, error) &&
+           check_status(web, error);
 }
 
 gboolean web_fail_with(Web *web, const char *body, GError **error)
@@ -195,8 +235,7 @@ gboolean web_reach(Endpoint *endpoint, Access *access, gboolean (*probe)(Web *we
             return TRUE;
         }
         gboolean is_down = error_is(cause, FERRY_ERROR_TRANSIENT) || error_is(cause, FERRY_ERROR_TIMEOUT);
-        if (!access->negotiates && address_get(access->address, "user") == NULL &&
-            challenges_with(web, "negotiate"))
+        if (web_wants_kerberos(web))
             access->negotiates = TRUE;
         else if (!is_down || (turn = web->turn + 1) >= access->address->hosts->len)
             return fail_to_reach(web, cause, error);

@@ -28,6 +28,18 @@ void web_free(Web *web);
 /* Goes on to the next host while none takes the connection. Fails on a redirect or a refused login. */
 gboolean web_begin(Web *web, const WebRequest *request, GError **error);
 
+/* The same, but follows one redirect. The login goes only to the host that redirected. With `in_parts`, the
+ * request that follows it is left open for its body. */
+gboolean web_begin_and_follow(Web *web, const WebRequest *request, gboolean in_parts, GError **error);
+
+static inline void web_turn_to_next_host(Web *web)
+{
+    web->turn++;
+}
+
+/* After a refused request. */
+gboolean web_wants_kerberos(const Web *web);
+
 /* Sets the error for the reply's status, by the complaint in its body. Returns FALSE. */
 gboolean web_fail(Web *web, GError **error);
 

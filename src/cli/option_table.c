@@ -166,6 +166,17 @@ static const Option load_options[] = {
     {NULL},
 };
 
+static const Option bulk_options[] = {
+    {"bulk", "DIR", OPTION_TEXT, AT(job.bulk.folder), FOR_COPY | FOR_IMPORT,
+     .help = "Write HFiles in DIR, a shared path or a webhdfs:// URL, and have the region servers load them"},
+    {"bulk-as", "URL", OPTION_TEXT, AT(job.bulk.seen_as), FOR_COPY | FOR_IMPORT,
+     .help = "The region servers' name for DIR, as in hdfs://other/path (default: the same path; for WebHDFS, "
+             "in the HDFS that holds the table)"},
+    {"max-staging", "SIZE", OPTION_SIZE, AT(job.bulk.max_staging), FOR_COPY | FOR_IMPORT, "4GB", .least = "1MB",
+     .help = "The most that DIR holds at a time"},
+    {NULL},
+};
+
 static const Option job_options[] = {
     {"state", "FILE", OPTION_TEXT, AT(job.state), FOR_WRITERS | FOR_EXPORT | FOR_STATUS | FOR_CTL,
      .help = "The job's state (default: a file for these tables and this selection in $XDG_STATE_HOME/hbferry)"},
@@ -197,6 +208,7 @@ const OptionGroup option_groups[] = {
     {"text", "Reading text", text_options},
     {"stock", "Stock command lines", stock_tool_options},
     {"load", "Load and patience", load_options},
+    {"bulk", "Bulk load", bulk_options},
     {"job", "State and output", job_options},
     {NULL},
 };

@@ -148,6 +148,8 @@ static gboolean check_combinations(const JobSettings *job, GError **error)
          "--raw cannot rename single columns, since a family's markers would hit the wrong ones; rename "
          "whole families"},
         {selection->raw && job->check_put, "--raw does not go with --check-put: markers cannot be checked"},
+        {job->check_put && job->bulk.folder != NULL,
+         "--check-put does not go with --bulk: a file cannot be checked"},
         {job->check_put && overwrites,
          "--check-put protects the target's cells, so it does not go with overwriting them"},
         {job->policy == POLICY_MIRROR && selection->filter != NULL,

@@ -9,10 +9,17 @@
 #define SMOOTHING (3.0 * G_TIME_SPAN_SECOND)
 
 static const char *const counter_names[COUNTERS] = {
-    [COUNT_ROWS] = "rows",         [COUNT_CELLS] = "cells",     [COUNT_BYTES] = "bytes",
-    [COUNT_WRITTEN] = "written",   [COUNT_CHECKED] = "checked", [COUNT_EQUAL] = "equal",
-    [COUNT_DELETED] = "deleted",   [COUNT_STALE] = "stale",     [COUNT_ALLOWED] = "allowed",
+    [COUNT_ROWS] = "rows",
+    [COUNT_CELLS] = "cells",
+    [COUNT_BYTES] = "bytes",
+    [COUNT_WRITTEN] = "written",
+    [COUNT_CHECKED] = "checked",
+    [COUNT_EQUAL] = "equal",
+    [COUNT_DELETED] = "deleted",
+    [COUNT_STALE] = "stale",
+    [COUNT_ALLOWED] = "allowed",
     [COUNT_REPORTED] = "reported",
+    [COUNT_FILES_LOADED] = "files_loaded",
 };
 
 enum {

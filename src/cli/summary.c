@@ -43,6 +43,7 @@ static void add_counters(GString *text, const Job *job)
     gboolean dry_run = job->settings->dry_run;
     add_line(text, counts[COUNT_WRITTEN], dry_run ? "would be written" : "written", NULL);
     add_line(text, counts[COUNT_CHECKED], "of them by checkAndPut", NULL);
+    add_line(text, counts[COUNT_FILES_LOADED], "HFiles loaded", NULL);
     add_line(text, counts[COUNT_EQUAL], job->settings->kind == JOB_VERIFY ? "equal" : "already there", NULL);
     add_line(text, counts[COUNT_DELETED], dry_run ? "would be deleted" : "deleted", NULL);
     add_line(text, counts[COUNT_STALE], "stale",

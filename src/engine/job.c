@@ -23,6 +23,8 @@ Job *job_new(const JobSettings *settings)
 void job_free(Job *job)
 {
     g_cancellable_cancel(job->stop);
+    loader_free(job->loader);
+    staging_close(job->staging);
     if (job->throttle != NULL)
         throttle_free(job->throttle);
     g_clear_pointer(&job->export, export_free);

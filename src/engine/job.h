@@ -1,6 +1,7 @@
 /* One source, one target, and what their passes share. */
 #pragma once
 
+#include "engine/bulk/loader.h"
 #include "engine/pager.h"
 #include "engine/settings.h"
 #include "engine/state/findings.h"
@@ -17,6 +18,7 @@ typedef enum {
     COUNT_STALE,
     COUNT_ALLOWED,
     COUNT_REPORTED,
+    COUNT_FILES_LOADED,
     COUNTERS,
 } Counter;
 
@@ -25,6 +27,7 @@ typedef struct {
     _Atomic gint64 counts[COUNTERS];
     const char *_Atomic phase;
     _Atomic double share;     /* of the full pass under way; below 0 if there is none */
+    _Atomic gint64 staged;    /* the part of that which waits in files, in SHARE_UNITS */
     _Atomic double ring_fill; /* 0 to 1 */
     _Atomic gint64
         caught_up; /* ms: all that was written before is on the target; 0 before the first catch-up */
@@ -60,6 +63,8 @@ typedef struct {
     gboolean starts_anew; /* an export that has nothing to resume */
     gboolean has_ledger, past_cutover;
     Throttle *_Atomic throttle;
+    Staging *staging; /* both NULL without --bulk */
+    Loader *loader;
 
     _Atomic gint64 newest_seen; /* the highest source timestamp read that was not in the future */
     _Atomic gint64 rejections, rejections_in_a_row;

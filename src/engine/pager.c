@@ -130,13 +130,19 @@ gboolean pager_read_keys(Pager *pager, const Span *keys, gsize *count, Batch *ba
     return FALSE;
 }
 
-gboolean table_has_rows(Table *table, const KeyRange *range, gboolean *out_has_rows, GError **error)
+gboolean pager_finds_rows(const Pager *model, const KeyRange *range, gboolean *out_has_rows, GError **error)
 {
-    Pager *pager = &(Pager){.table = table, .query = {.until = G_MAXINT64, .versions = 1}, .most_bytes = MIB};
+    Pager *pager = &(Pager){.table = model->table, .query = model->query, .most_bytes = MIB};
     g_autoptr(Batch) batch = batch_new();
     Page page;
     if (!key_range_is_empty(range) && !scan_once(pager, range, 1, 0, &page, batch, error))
         return FALSE;
     *out_has_rows = batch->cells.len > 0;
     return TRUE;
+}
+
+gboolean table_has_rows(Table *table, const KeyRange *range, gboolean *out_has_rows, GError **error)
+{
+    return pager_finds_rows(&(Pager){.table = table, .query = {.until = G_MAXINT64, .versions = 1}}, range,
+                            out_has_rows, error);
 }

@@ -51,6 +51,9 @@ void pager_learn_from(Pager *pager, const Pager *other);
 /* How many rows the next page would ask for. */
 gsize pager_rows_per_page(const Pager *pager, PageLimit limit);
 
+/* Whether the pager's query finds any row in a range. */
+gboolean pager_finds_rows(const Pager *model, const KeyRange *range, gboolean *out_has_rows, GError **error);
+
 /* Whether a range holds any row that an ordinary read finds. */
 gboolean table_has_rows(Table *table, const KeyRange *range, gboolean *out_has_rows, GError **error);
 

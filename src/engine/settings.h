@@ -48,6 +48,11 @@ typedef struct {
 } FileSettings;
 
 typedef struct {
+    char *folder, *seen_as; /* no folder: cells go by puts */
+    gint64 max_staging;
+} BulkSettings;
+
+typedef struct {
     JobKind kind;
     Address *source, *target;
     Selection *selection;
@@ -64,6 +69,7 @@ typedef struct {
     gboolean restart, forget, no_ledger;
     gint64 memory, readers, writers, timeout, retry_for;
 
+    BulkSettings bulk;
     ThrottleSettings throttle;
     FollowSettings follow;
     CutoverSettings cutover;

@@ -4,7 +4,8 @@ enum {
     HEAD_BYTES = 64,
 };
 
-static const FileFormat *const formats[] = {&sequence_format, &tsv_format, &csv_format, &json_lines_format};
+static const FileFormat *const formats[] = {&sequence_format, &hfile_format, &tsv_format, &csv_format,
+                                            &json_lines_format};
 
 static char *list_formats(void)
 {

@@ -84,7 +84,7 @@ struct FileFormat {
     gboolean is_text;   /* its codec wraps the whole file, and it has no room for a cell's own TTL */
 };
 
-extern const FileFormat sequence_format, tsv_format, csv_format, json_lines_format;
+extern const FileFormat sequence_format, hfile_format, tsv_format, csv_format, json_lines_format;
 
 const FileFormat *format_named(const char *name, GError **error);
 

@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 enum {
@@ -123,7 +124,7 @@ static gboolean local_write(gpointer data, Span bytes, GError **error)
         handle->written += put;
     }
     /* Starts the disk early, so that little is left for `finish` to wait for. */
-    if (handle->written - handle->written_back >= WRITE_BACK_BYTES) {
+    if (!handle->store->is_scratch && handle->written - handle->written_back >= WRITE_BACK_BYTES) {
         sync_file_range(handle->fd, handle->written_back, 0, SYNC_FILE_RANGE_WRITE);
         handle->written_back = handle->written;
     }
@@ -133,7 +134,8 @@ static gboolean local_write(gpointer data, Span bytes, GError **error)
 static gboolean local_finish(gpointer data, GError **error)
 {
     const Handle *handle = data;
-    gboolean durable = fsync(handle->fd) == 0 || errno == EINVAL || fail_errno("write", handle->path, error);
+    gboolean durable = handle->store->is_scratch || fsync(handle->fd) == 0 || errno == EINVAL ||
+                       fail_errno("write", handle->path, error);
     local_close(data);
     return durable;
 }
@@ -161,6 +163,13 @@ static gboolean local_make_folder(G_GNUC_UNUSED FileStore *store, const char *pa
     return g_mkdir_with_parents(path, 0777) == 0 || fail_errno("create the folder", path, error);
 }
 
+gint64 local_room(const char *folder)
+{
+    struct statvfs disk;
+    return statvfs(folder, &disk) == 0 && disk.f_blocks > 0 ? (gint64)(disk.f_bavail * disk.f_frsize)
+                                                            : G_MAXINT64;
+}
+
 static void local_free(FileStore *store)
 {
     g_free(store);
@@ -170,6 +179,7 @@ FileStore *local_store_new(GCancellable *stop)
 {
     const FileStore store = {
         .stop = stop,
+        .origin = "",
         .stat = local_stat,
         .list = local_list,
         .open = local_open,

@@ -6,16 +6,24 @@ enum {
     READ_BYTES = 64 * 1024,
 };
 
+static gboolean is_webhdfs(const char *location)
+{
+    return g_str_has_prefix(location, "webhdfs://") || g_str_has_prefix(location, "swebhdfs://");
+}
+
 gboolean store_claims(const char *location)
 {
     if (strstr(location, "://") != NULL)
-        return g_str_has_prefix(location, "file://");
+        return g_str_has_prefix(location, "file://") || g_str_has_prefix(location, "hdfs://") ||
+               is_webhdfs(location);
     /* What is left of tables is NAME:TABLE. */
     return location[strcspn(location, ":/")] != ':' || g_str_has_prefix(location, "file:/");
 }
 
 FileStore *store_open(const char *location, GCancellable *stop, char **out_path, GError **error)
 {
+    if (is_webhdfs(location))
+        return webhdfs_store_open(location, stop, out_path, error);
     if (g_str_has_prefix(location, "file:///"))
         location += strlen("file://");
     else if (g_str_has_prefix(location, "file:/") && !g_str_has_prefix(location, "file://"))
@@ -26,7 +34,9 @@ FileStore *store_open(const char *location, GCancellable *stop, char **out_path,
         return NULL;
     }
     if (strstr(location, "://") != NULL) {
-        ferry_set_error(error, FERRY_ERROR_USAGE, "files cannot be reached by %.*s://; give a local path",
+        ferry_set_error(error, FERRY_ERROR_USAGE,
+                        "files cannot be reached by %.*s://; give a local path, or for HDFS the NameNode's "
+                        "web port, as in webhdfs://namenode:9870/path",
                         (int)strcspn(location, ":"), location);
         return NULL;
     }

@@ -24,6 +24,8 @@ typedef struct FileStore FileStore;
 
 struct FileStore {
     GCancellable *stop;
+    const char *origin;  /* what a URL has before the path; "" on this machine */
+    gboolean is_scratch; /* set by the user of files that need not outlast a crash */
 
     gboolean (*stat)(FileStore *store, const char *path, FileInfo *out_info, GError **error);
     /* Appends a folder's entries, as allocated names without their folder. */
@@ -57,6 +59,9 @@ FileStore *store_open(const char *location, GCancellable *stop, char **out_path,
 void store_free(FileStore *store);
 
 FileStore *local_store_new(GCancellable *stop);
+/* The free bytes of a local folder's disk; G_MAXINT64 if it does not tell. */
+gint64 local_room(const char *folder);
+FileStore *webhdfs_store_open(const char *url, GCancellable *stop, char **out_path, GError **error);
 
 /* Sorted by name. */
 GPtrArray *store_list(FileStore *store, const char *folder, GError **error);

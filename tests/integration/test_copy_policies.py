@@ -143,3 +143,12 @@ def test_what_the_target_cannot_hold_is_reported_until_accepted(
     assert_reported(ferry.copy(table, copy, expect=3), "withheld", {reason: [ancient]})
     assert ferry.copy(table, copy, "--restart", "--accept-loss", loss).summary["allowed"] == 1
     assert_cells(copy, [recent])
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("policy", OUTCOMES)
+def test_each_policy_holds_through_a_bulk_load(ferry, table, in_use, policy):
+    address = in_use.cluster.native_url(in_use)
+    run = ferry.copy(table, address, "--on-conflict", policy, "--bulk", "staging", expect=None)
+    assert_outcome(run, in_use, policy)
+    assert run.summary["files_loaded"] > 0

@@ -84,7 +84,11 @@ class Table:
     def create(self, families=None, splits=(), attributes=None):
         """`families` maps names to settings, as in DEFAULT_FAMILIES."""
         columns = [
-            ttypes.TColumnFamilyDescriptor(as_bytes(name), _encode_settings(settings))
+            ttypes.TColumnFamilyDescriptor(
+                as_bytes(name),
+                _encode_settings(settings),
+                {key: str(value) for key, value in settings.items() if key.startswith("RowPrefix")} or None,
+            )
             for name, settings in (families or DEFAULT_FAMILIES).items()
         ]
         if self.namespace not in self.call("listNamespaces"):

@@ -18,6 +18,12 @@ gboolean native_region_loads(Connection *connection, const char *host, guint16 p
                              gpointer data, GError **error);
 guint16 native_web_port(Connection *connection, const char *host, guint16 port);
 
+/* bulk_load.c */
+gboolean native_load_files(Connection *connection, const BulkLoad *load, gboolean *out_loaded,
+                           GError **error);
+gboolean native_count_files(Connection *connection, Span row, Span family, gboolean asks_to_compact,
+                            gsize *out_count, GError **error);
+
 /* reads.c */
 gboolean native_scan(Connection *connection, const Query *query, const KeyRange *range, Page *page,
                      Batch *batch, GError **error);

@@ -84,4 +84,6 @@ const Backend native_backend = {
     .put = native_put,
     .check_and_put = native_check_and_put,
     .delete = native_delete,
+    .load_files = native_load_files,
+    .count_files = native_count_files,
 };

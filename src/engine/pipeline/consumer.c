@@ -1,5 +1,5 @@
 /* Takes an item from the ring, reads what else its rows need, and merges them slice by slice. */
-#include "engine/pipeline/worker.h"
+#include "engine/pipeline/stage.h"
 #include "engine/state/keys.h"
 
 enum {
@@ -107,7 +107,7 @@ static void sort_and_deduplicate(GArray *keys)
     g_array_set_size(keys, kept);
 }
 
-static gboolean merge_leftovers(Worker *worker, GError **error)
+gboolean worker_merge_leftovers(Worker *worker, GError **error)
 {
     for (int round = 0; worker->again != NULL; round += worker_round_counts(worker)) {
         g_autoptr(Item) item = g_steal_pointer(&worker->again);
@@ -121,19 +121,31 @@ static gboolean merge_leftovers(Worker *worker, GError **error)
     return TRUE;
 }
 
-static gboolean finish_range(Worker *worker, const KeyRange *range, double share, gsize cells, GError **error)
+gboolean worker_record_progress(Worker *worker, const Progress *progress, gsize count, GError **error)
 {
     Job *job = worker->job;
-    if (!merge_leftovers(worker, error))
-        return FALSE;
     state_begin(job->state);
-    if (!key_range_is_empty(range))
-        checkpoint_finish_range(job->state, range);
-    gint64 done = state_get_int(job->state, KEY_SHARE) + (gint64)(share * SHARE_UNITS);
+    gint64 done = state_get_int(job->state, KEY_SHARE), cells = state_get_int(job->state, KEY_PASS_CELLS);
+    for (gsize i = 0; i < count; i++) {
+        if (!key_range_is_empty(&progress[i].range))
+            checkpoint_finish_range(job->state, &progress[i].range);
+        done += (gint64)(progress[i].share * SHARE_UNITS);
+        cells += (gint64)progress[i].cells;
+    }
     state_set_int(job->state, KEY_SHARE, done);
-    state_set_int(job->state, KEY_PASS_CELLS, state_get_int(job->state, KEY_PASS_CELLS) + (gint64)cells);
-    job->gauges.share = (double)done / SHARE_UNITS;
+    state_set_int(job->state, KEY_PASS_CELLS, cells);
+    job->gauges.share = (double)(done + job->gauges.staged) / SHARE_UNITS;
     return state_commit(job->state, error);
+}
+
+static gboolean finish_range(Worker *worker, const KeyRange *range, double share, gsize cells, GError **error)
+{
+    Progress progress = {*range, share, cells};
+    if (!worker_merge_leftovers(worker, error))
+        return FALSE;
+    if (worker->stage != NULL)
+        stage_hold_back(worker->stage, &progress);
+    return worker->stage != NULL || worker_record_progress(worker, &progress, 1, error);
 }
 
 /* A consumer's way through a range whose source cells it has. */
@@ -228,8 +240,8 @@ static gboolean merge_range_head(Worker *worker, RangeWalk *walk, double share, 
     gboolean wide = FALSE;
     if (!worker_begin_step(worker, key_range_start(&walk->left), walk->source, error))
         return FALSE;
-    if (reads_target(worker, walk->source) && (walk->whole || walk->source.len > 0) &&
-        !(walk->by_keys ? get_target : scan_target)(worker, walk, target, &stop, &wide, error))
+    gboolean reads = reads_target(worker, walk->source) && (walk->whole || walk->source.len > 0);
+    if (reads && !(walk->by_keys ? get_target : scan_target)(worker, walk, target, &stop, &wide, error))
         return FALSE;
 
     prepare_target(worker, target);
@@ -237,7 +249,8 @@ static gboolean merge_range_head(Worker *worker, RangeWalk *walk, double share, 
     Slice slice = {
         .cells = {.source = cells_take_until(&walk->source, key_range_stop(&head)), .target = target->cells},
         .collided = cells_take_until(&walk->collided, key_range_stop(&head)),
-        .range = &head};
+        .range = &head,
+        .has_read_target = reads};
     if (!worker_merge_slice(worker, &slice, error))
         return FALSE;
     g_clear_pointer(&target, batch_free);
@@ -265,7 +278,7 @@ static gboolean merge_item(Worker *worker, Item *item, GError **error)
         return merge_range(worker, item, error);
     return merge_keys(worker, item, pass->kind != PASS_QUEUED || pass->counts_reads, error) &&
            (item->has_range ? finish_range(worker, &item->range, item->share, 0, error)
-                            : merge_leftovers(worker, error));
+                            : worker_merge_leftovers(worker, error));
 }
 
 static guint lacks_of(const Table *target)
@@ -276,21 +289,42 @@ static guint lacks_of(const Table *target)
            (target->endpoint.quirks & QUIRK_CHECKS_NO_EMPTY_QUALIFIER ? LACKS_CHECKS_OF_EMPTY_QUALIFIERS : 0);
 }
 
+static Worker worker_of(Pass *pass)
+{
+    Job *job = pass->job;
+    return (Worker){.pass = pass,
+                    .job = job,
+                    .rules = {.policy = job->settings->policy,
+                              .deletes = pass->settings.deletes,
+                              .one_way = job->settings->one_way,
+                              .accepted = job->settings->accepted_losses,
+                              .selection = job->selection,
+                              .source = job->source_schema,
+                              .target = job->target_schema,
+                              .clock_skew = job->settings->clock_skew / 1000,
+                              .target_lacks = lacks_of(job->target)}};
+}
+
+static void worker_clear(Worker *worker)
+{
+    throttle_settle(worker->job->throttle, &worker->ticket);
+    plan_clear(&worker->plan);
+    g_clear_pointer(&worker->again, item_free);
+}
+
+gboolean consume_through_stage(Pass *pass, Stage *stage, Item *item, GError **error)
+{
+    Worker worker = worker_of(pass);
+    worker.stage = item != NULL ? stage : NULL;
+    gboolean done = item != NULL ? merge_item(&worker, item, error) : stage_load(stage, &worker, error);
+    worker_clear(&worker);
+    return done;
+}
+
 gboolean consume_next(gpointer data)
 {
     Pass *pass = data;
-    Job *job = pass->job;
-    Worker worker = {.pass = pass,
-                     .job = job,
-                     .rules = {.policy = job->settings->policy,
-                               .deletes = pass->settings.deletes,
-                               .one_way = job->settings->one_way,
-                               .accepted = job->settings->accepted_losses,
-                               .selection = job->selection,
-                               .source = job->source_schema,
-                               .target = job->target_schema,
-                               .clock_skew = job->settings->clock_skew / 1000,
-                               .target_lacks = lacks_of(job->target)}};
+    Worker worker = worker_of(pass);
     g_autoptr(Item) item = ring_pop(pass->ring, &worker.ticket);
     if (item == NULL)
         return FALSE;
@@ -299,10 +333,8 @@ gboolean consume_next(gpointer data)
 
     GError *error = NULL;
     gboolean merged = merge_item(&worker, item, &error);
-    throttle_settle(job->throttle, &worker.ticket);
-    plan_clear(&worker.plan);
-    g_clear_pointer(&worker.again, item_free);
+    worker_clear(&worker);
     if (!merged)
-        job_fail(job, error);
+        job_fail(pass->job, error);
     return merged;
 }

@@ -1,12 +1,14 @@
 /* Reads the source a page at a time, and turns pages into items for the ring. */
 #include "engine/files/export.h"
-#include "engine/pipeline/pass.h"
+#include "engine/pipeline/stage.h"
 
 enum {
     /* Few enough that the rows of one page keep several consumers busy. */
     KEYS_PER_ITEM = 500,
     /* A range with fewer pages left than this is not worth cutting. */
     LEAST_PAGES_TO_CUT = 3,
+    /* Each piece becomes a store file, and small ones keep a server compacting. */
+    LEAST_PAGES_TO_CUT_FILES = 64,
     LEAST_ROWS_TO_FENCE = 100,
 };
 
@@ -93,7 +95,8 @@ static double page_fraction(Pass *pass, WorkRange *work, const Batch *batch, con
 
 static void share_with_idle_producer(Pass *pass, WorkRange *work, double fraction)
 {
-    if (work->last_key == NULL || fraction * (LEAST_PAGES_TO_CUT + 1) > 1 ||
+    int least_pages = pass->job->staging != NULL ? LEAST_PAGES_TO_CUT_FILES : LEAST_PAGES_TO_CUT;
+    if (work->last_key == NULL || fraction * (least_pages + 1) > 1 ||
         !range_queue_is_short(pass->ranges, pass_readers(pass)))
         return;
     g_autoptr(GBytes) middle = key_between(key_range_start(&work->range), span_of_bytes(work->last_key));
@@ -127,7 +130,7 @@ static gboolean read_up_to_fence(Pager *pager, WorkRange *work, PageLimit limit,
     return TRUE;
 }
 
-static gboolean read_page(Pass *pass, WorkRange *work, const Placement *placement, gboolean *out_more,
+static gboolean read_page(Pass *pass, WorkRange *work, gsize most_bytes, Stage *stage, gboolean *out_more,
                           GError **error)
 {
     Job *job = pass->job;
@@ -138,7 +141,7 @@ static gboolean read_page(Pass *pass, WorkRange *work, const Placement *placemen
     ReadPermit permit;
     if (!throttle_begin_read(job->throttle, job->stop, &permit, error))
         return FALSE;
-    PageLimit limit = {.rows = permit.rows, .bytes = MIN(permit.bytes, placement->batch_bytes)};
+    PageLimit limit = {.rows = permit.rows, .bytes = MIN(permit.bytes, most_bytes)};
     if (!read_up_to_fence(pager, work, limit, item->batch, &read, error))
         return FALSE;
     item->load = read.load;
@@ -157,10 +160,21 @@ static gboolean read_page(Pass *pass, WorkRange *work, const Placement *placemen
     if (full_pass && !key_range_is_empty(&read.covered)) {
         item->has_range = TRUE;
         item->range = key_range_copy(&read.covered);
-        if (!push(pass, g_steal_pointer(&item), error))
+        if (stage != NULL ? !consume_through_stage(pass, stage, item, error)
+                          : !push(pass, g_steal_pointer(&item), error))
             return FALSE;
     }
     return !read.wide || push_wide_row(pass, work, out_more, error);
+}
+
+/* Files need their cells in order, so one reader keeps the range until they are full. */
+static gboolean fill_stage(Pass *pass, WorkRange *work, Stage *stage, gboolean *out_more, GError **error)
+{
+    for (gsize bytes; *out_more && (bytes = stage_page_bytes(stage)) > 0;) {
+        if (!read_page(pass, work, bytes, stage, out_more, error))
+            return FALSE;
+    }
+    return TRUE;
 }
 
 static gboolean produce_from_range(Pass *pass, GError **error)
@@ -170,13 +184,15 @@ static gboolean produce_from_range(Pass *pass, GError **error)
     if (work == NULL)
         return FALSE;
     gboolean more = TRUE;
-    gboolean produced = read_page(pass, work, &placement, &more, error);
+    g_autoptr(Stage) stage = pass->job->staging != NULL ? stage_new(pass->job) : NULL;
+    gboolean produced = stage != NULL ? fill_stage(pass, work, stage, &more, error)
+                                      : read_page(pass, work, placement.batch_bytes, NULL, &more, error);
     if (produced && !more && pass->job->export != NULL)
         produced = export_end_range(pass->job->export, &work->range, error);
     if (!more)
         g_clear_pointer(&work, work_range_free);
     range_queue_give_back(pass->ranges, work);
-    return produced;
+    return produced && (stage == NULL || consume_through_stage(pass, stage, NULL, error));
 }
 
 static gboolean produce_from_queue(Pass *pass, GError **error)

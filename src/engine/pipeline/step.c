@@ -2,7 +2,7 @@
 #include "core/standing.h"
 #include "core/units.h"
 #include "engine/files/file_job.h"
-#include "engine/pipeline/worker.h"
+#include "engine/pipeline/stage.h"
 #include "engine/state/keys.h"
 
 /* Beyond this many, it is quicker to let fresh cells age than to check each. */
@@ -186,12 +186,17 @@ static gboolean write_plan(Worker *worker, Slice *slice, GError **error)
     if (!writes || job->settings->dry_run)
         return TRUE;
 
+    gboolean stages = worker->stage != NULL && slice->range != NULL;
     if (job->has_ledger) {
+        /* Rows that are merged again would be so before a stage has kept its promise. */
+        const KeyRange *own_rows = stages && worker->again != NULL ? NULL : slice->range;
         state_begin(job->state);
-        slice->promise = ledger_write_ahead(job->state, &worker->plan, slice->range);
+        slice->promise = ledger_write_ahead(job->state, &worker->plan, own_rows);
         if (!state_commit(job->state, error))
             return FALSE;
     }
+    if (stages && !stage_take_rows(worker->stage, worker, slice, error))
+        return FALSE;
     job->has_written = TRUE;
     return slice->refill != NULL ? refill_and_write(slice->refill, worker, error)
                                  : worker_write(worker, worker->plan.at, worker->plan.len, error);

@@ -4,6 +4,8 @@
 #include "engine/pipeline/pass.h"
 #include "engine/state/ledger.h"
 
+typedef struct Stage Stage;
+
 typedef struct {
     Pass *pass;
     Job *job;
@@ -12,6 +14,7 @@ typedef struct {
     Plan plan;
     Item *again;                     /* keys of rows to merge once more, from fresh reads; NULL for none */
     guint64 deleted, deleted_before; /* sums of the prints of this round's deletes, and of the last's */
+    Stage *stage;                    /* NULL unless its ranges go through files */
 } Worker;
 
 typedef struct Refill Refill;
@@ -26,6 +29,7 @@ typedef struct {
     const Span *keys;
     gsize key_count;
     Promise promise;
+    gboolean has_read_target; /* of a range */
 
     /* For a part of a wide row. */
     const RowFacts *facts;

@@ -247,6 +247,24 @@ static gboolean open_export(Job *job, const Side *source, GError **error)
            export_prepare(job->export, error) && start_throttle(job, no_regions, error);
 }
 
+/* The folder's name is the state's, whose lock thus covers it. */
+static gboolean open_staging(Job *job, GError **error)
+{
+    const BulkSettings *bulk = &job->settings->bulk;
+    if (bulk->folder == NULL)
+        return TRUE;
+    if (!check_table_loads_files(job->target, "--bulk", error))
+        return FALSE;
+    if (job->settings->dry_run)
+        return TRUE;
+    g_autofree char *state = g_canonicalize_filename(job->state_path, NULL);
+    g_autofree char *owner = g_strconcat(g_get_host_name(), ":", state, NULL);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, owner, -1);
+    g_autofree char *name = g_strdup_printf("_hbferry-%.16s", hash);
+    job->staging = staging_open(bulk->folder, bulk->seen_as, name, job->stop, error);
+    return job->staging != NULL && staging_reserve(job->staging, bulk->max_staging, error);
+}
+
 gboolean job_open(Job *job, GError **error)
 {
     const JobSettings *settings = job->settings;
@@ -268,7 +286,7 @@ gboolean job_open(Job *job, GError **error)
         !open_state(job, &identity, error) || !report_check_path(settings->report, job->state_path, error))
         return FALSE;
     set_up_pagers(job, definition);
-    if (!check_filter(job, error) || !bind_state(job, &identity, error))
+    if (!check_filter(job, error) || !open_staging(job, error) || !bind_state(job, &identity, error))
         return FALSE;
 
     if (job->target_absent && settings->dry_run) {
@@ -277,5 +295,11 @@ gboolean job_open(Job *job, GError **error)
     } else if (job->target_absent && (!create_target(job, definition, error) || !bind_table_id(job, error))) {
         return FALSE;
     }
-    return note_blank_target(job, error) && start_throttle(job, target.regions, error);
+    if (!note_blank_target(job, error) || !start_throttle(job, target.regions, error))
+        return FALSE;
+    if (job->staging != NULL) {
+        job->staging->schema = job->target_schema;
+        job->loader = loader_new(job->target, job->throttle, FALSE);
+    }
+    return TRUE;
 }

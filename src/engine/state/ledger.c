@@ -236,3 +236,28 @@ void ledger_confirm(State *state, const Plan *plan, Promise promise)
         withdraw_promise(state, promise);
     apply(state, plan, action_changes_after);
 }
+
+void ledger_confirm_prints(State *state, const KeyRange *rows, const PrintMap *prints, Promise promise)
+{
+    if (prints == NULL) {
+        end_promise(state, promise);
+        return;
+    }
+    if (promise != NO_PROMISE)
+        withdraw_promise(state, promise);
+    g_auto(Segment) segment = segment_new();
+    g_autoptr(Batch) place = batch_new();
+    batch_add_copy(place, &(Cell){.row = key_range_start(rows)});
+    while (prints->used > 0 && segment_load(state, place->cells.at, &segment) &&
+           key_before_stop(segment.start.row, key_range_stop(rows))) {
+        for (guint i = 0; i < segment.entries->len; i++) {
+            guint64 *entry = &g_array_index(segment.entries, guint64, i);
+            guint64 print = GUINT64_FROM_LE(*entry) & ~PRINT_SPARE_BITS;
+            if (print_map_get(prints, print) != 0)
+                *entry = GUINT64_TO_LE(print | LEDGER_PRESENT);
+        }
+        segment_update(state, &segment, segment.entries);
+        batch_clear(place);
+        batch_add_copy(place, &segment.stop);
+    }
+}

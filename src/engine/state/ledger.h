@@ -7,6 +7,7 @@
 
 #include "core/batch.h"
 #include "core/key_range.h"
+#include "core/print_map.h"
 #include "engine/merge/plan.h"
 #include "engine/state/state.h"
 
@@ -23,6 +24,10 @@ typedef gint64 Promise;
  * confirmed, or else until ledger_recover(). */
 Promise ledger_write_ahead(State *state, const Plan *plan, const KeyRange *own_rows);
 void ledger_confirm(State *state, const Plan *plan, Promise promise);
+
+/* The same for puts that have outlived their plan. `prints` has those that were written; NULL, with a
+ * promise, stands for all. */
+void ledger_confirm_prints(State *state, const KeyRange *rows, const PrintMap *prints, Promise promise);
 
 /* Before a run's first use: makes the cells that were in flight when the last run ended `unsure`. */
 void ledger_recover(State *state);

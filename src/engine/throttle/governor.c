@@ -7,6 +7,7 @@
 /* How much of a cell's cost HBase counts as data, beyond cell_size(). */
 #define DATA_PER_CELL 12
 #define USUAL_HEAP_PER_DATA 1.5
+#define HBASE_1_BLOCKING_FILES 10
 
 #define INTEREST_LASTS (5 * G_TIME_SPAN_SECOND)
 #define STRAINED_WRITES 2
@@ -104,7 +105,7 @@ static RegionGauge *find_region(const GPtrArray *regions, Span key)
 }
 
 /* The table's own settings go over the server's. Its flush size is there under two names. */
-static void apply_limits(const Governor *governor, ServerGauge *server, Limits limits)
+static Limits with_table_settings(const Governor *governor, Limits limits)
 {
     GHashTableIter entries;
     gpointer key, value;
@@ -114,7 +115,12 @@ static void apply_limits(const Governor *governor, ServerGauge *server, Limits l
     const char *compacts = g_hash_table_lookup(governor->table_settings, "COMPACTION_ENABLED");
     if (compacts != NULL && g_ascii_strcasecmp(compacts, "false") == 0)
         limits.blocking_files = 0;
-    server->limits = limits;
+    return limits;
+}
+
+static void apply_limits(const Governor *governor, ServerGauge *server, Limits limits)
+{
+    server->limits = with_table_settings(governor, limits);
     server->has_limits = TRUE;
     memstore_size_buckets(server);
 }
@@ -238,6 +244,15 @@ GBytes *governor_region_end(const Governor *governor, Span key)
 {
     Span stop = key_range_stop(&find_region(governor->regions, key)->range);
     return span_to_bytes(key_before_stop(key, stop) ? stop : (Span){0});
+}
+
+gsize governor_file_limit(const Governor *governor, Span key)
+{
+    const ServerGauge *server = find_region(governor->regions, key)->server;
+    Limits assumed = limits_default();
+    assumed.blocking_files = HBASE_1_BLOCKING_FILES;
+    Limits limits = server->has_limits ? server->limits : with_table_settings(governor, assumed);
+    return governor->enabled ? (gsize)limits.blocking_files : 0;
 }
 
 char *governor_name_server(const Governor *governor, Span key)

@@ -59,6 +59,9 @@ GBytes *governor_region_end(const Governor *governor, Span key);
 char *governor_name_region(const Governor *governor, Span key);
 char *governor_name_server(const Governor *governor, Span key);
 
+/* The store files of a family at which the region's flushes block; 0 if they never do. */
+gsize governor_file_limit(const Governor *governor, Span key);
+
 Decision governor_admit(Governor *governor, Span key, Load estimate, gint64 now, Claim *claim);
 void governor_settle(Claim *claim, Load written, gint64 now);
 

@@ -235,6 +235,18 @@ gint64 throttle_end_read(Throttle *throttle, const ReadPermit *permit, Load load
     return now - permit->started;
 }
 
+gsize throttle_file_limit(Throttle *throttle, Span key)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
+    return governor_file_limit(throttle->governor, key);
+}
+
+void throttle_note_full_store(Throttle *throttle, Span key)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
+    hold_region(throttle, key, (Decision){.brake = BRAKE_STORE_FILES}, g_get_monotonic_time());
+}
+
 guint throttle_count_stalled(Throttle *throttle)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);

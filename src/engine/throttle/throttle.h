@@ -54,6 +54,10 @@ gboolean throttle_begin_read(Throttle *throttle, GCancellable *stop, ReadPermit 
 /* Returns how long the read took. */
 gint64 throttle_end_read(Throttle *throttle, const ReadPermit *permit, Load load, gboolean full_page);
 
+/* For loads of HFiles, which pass the memstore by. The limit is governor_file_limit()'s. */
+gsize throttle_file_limit(Throttle *throttle, Span key);
+void throttle_note_full_store(Throttle *throttle, Span key);
+
 /* Writes that have waited so long that their workers need stand-ins. */
 guint throttle_count_stalled(Throttle *throttle);
 

@@ -1,0 +1,105 @@
+#include "backend/native/bulk_load.pb-c.h"
+#include "backend/native/calls.h"
+
+/* A server is silent while it flushes the region and copies the files. */
+#define LOAD_PATIENCE 10
+
+static const Location *locate(Session *session, Span row, GError **error)
+{
+    return session_load_map(session, FALSE, error) ? session_locate(session, row, error) : NULL;
+}
+
+static gconstpointer call(Session *session, const Location *region, const char *service, const char *method,
+                          gconstpointer request, const ProtobufCMessageDescriptor *reply, GError **error)
+{
+    return session_call(session, &region->server, &(Call){service, method, request, reply, {0}}, error);
+}
+
+/* The token names a folder in which the server handles the files. HBase 1 does without. */
+static gboolean prepare(Session *session, const Location *region, char **out_token, GError **error)
+{
+    Hb__TableName table = session_table_name(session);
+    Hb__RegionName name = location_name(region);
+    Hb__PrepareLoad request = HB__PREPARE_LOAD__INIT;
+    request.table = &table;
+    request.region = &name;
+    GError *failure = NULL;
+    const Hb__Prepared *reply = call(session, region, CLIENT_SERVICE, "PrepareBulkLoad", &request,
+                                     &hb__prepared__descriptor, &failure);
+    *out_token = reply != NULL ? g_strdup(reply->token) : NULL;
+    if (error_is(failure, FERRY_ERROR_UNSUPPORTED))
+        g_clear_error(&failure);
+    if (failure != NULL)
+        g_propagate_error(error, failure);
+    return failure == NULL;
+}
+
+static void clean_up(Session *session, const Location *region, char *token)
+{
+    Hb__RegionName name = location_name(region);
+    Hb__CleanUpLoad request = HB__CLEAN_UP_LOAD__INIT;
+    request.token = token;
+    request.region = &name;
+    call(session, region, CLIENT_SERVICE, "CleanupBulkLoad", &request, &hb__empty__descriptor, NULL);
+}
+
+gboolean native_load_files(Connection *connection, const BulkLoad *load, gboolean *out_loaded, GError **error)
+{
+    Session *session = (Session *)connection;
+    const Location *region = locate(session, load->row, error);
+    g_autofree char *token = NULL;
+    if (region == NULL || !prepare(session, region, &token, error))
+        return FALSE;
+    if (token == NULL && load->keeps_files)
+        return fail(error, FERRY_ERROR_REFUSED,
+                    "HBase 1 takes the files that it loads; if it may, add --move");
+
+    g_autofree Hb__FamilyFile *files = g_new(Hb__FamilyFile, load->count);
+    g_autofree Hb__FamilyFile **pointers = g_new(Hb__FamilyFile *, load->count);
+    for (gsize i = 0; i < load->count; i++) {
+        hb__family_file__init(pointers[i] = &files[i]);
+        files[i].family = wire_bytes(load->files[i].family);
+        files[i].path = (char *)load->files[i].path;
+    }
+    Hb__RegionName name = location_name(region);
+    Hb__LoadFiles request = HB__LOAD_FILES__INIT;
+    request.region = &name;
+    request.files = pointers;
+    request.n_files = load->count;
+    request.token = token;
+    request.has_copies = request.copies = load->keeps_files;
+    connection->timeout *= LOAD_PATIENCE;
+    const Hb__Loaded *reply =
+        call(session, region, CLIENT_SERVICE, "BulkLoadHFile", &request, &hb__loaded__descriptor, error);
+    connection->timeout /= LOAD_PATIENCE;
+    /* Without a reply the server may still be at work in that folder, which may hold the only copy. */
+    if (reply == NULL)
+        return FALSE;
+    *out_loaded = reply->loaded;
+    if (token != NULL)
+        clean_up(session, region, token);
+    return TRUE;
+}
+
+gboolean native_count_files(Connection *connection, Span row, Span family, gboolean asks_to_compact,
+                            gsize *out_count, GError **error)
+{
+    Session *session = (Session *)connection;
+    const Location *region = locate(session, row, error);
+    if (region == NULL)
+        return FALSE;
+    Hb__RegionName name = location_name(region);
+    Hb__ListFiles request = HB__LIST_FILES__INIT;
+    Hb__Compact compact = HB__COMPACT__INIT;
+    request.region = compact.region = &name;
+    request.family = compact.family = wire_bytes(family);
+    const Hb__FileList *reply =
+        call(session, region, "AdminService", "GetStoreFile", &request, &hb__file_list__descriptor, error);
+    if (reply == NULL)
+        return FALSE;
+    *out_count = reply->n_files;
+    /* A server that turns this down still compacts in its own time. */
+    if (asks_to_compact)
+        call(session, region, "AdminService", "CompactRegion", &compact, &hb__empty__descriptor, NULL);
+    return TRUE;
+}

@@ -16,6 +16,7 @@ void address_free(Address *address)
     g_free(address->table_name);
     g_free(address->table);
     g_hash_table_unref(address->parameters);
+    g_clear_pointer(&address->from_site, g_hash_table_unref);
     g_free(address->text);
     g_free(address->location);
     g_free(address);
@@ -127,7 +128,7 @@ Address *address_parse(const char *text, GError **error)
 char *address_join(const char *url, const char *table)
 {
     int query_at = (int)strcspn(url, "?");
-    int base_len = query_at - (query_at > 0 && url[query_at - 1] == '/');
+    int base_len = query_at - (query_at > 2 && url[query_at - 1] == '/' && url[query_at - 3] != ':');
     return g_strdup_printf("%.*s/%s%s", base_len, url, table, url + query_at);
 }
 
@@ -152,7 +153,7 @@ Address *address_of_files(const char *location)
 
 void address_set_default(Address *address, const char *key, const char *value)
 {
-    if (value != NULL && address_get(address, key) == NULL)
+    if (value != NULL && !g_hash_table_contains(address->parameters, key))
         g_hash_table_insert(address->parameters, g_strdup(key), g_strdup(value));
 }
 

@@ -9,7 +9,8 @@ typedef struct {
     char *namespace_name, *table_name;
     char *table; /* as HBase spells it: without "default:" */
     GHashTable *parameters;
-    char *text;     /* for messages: without the parameters */
+    GHashTable *from_site; /* more of them, which yield to those; may be NULL */
+    char *text;            /* for messages: without the parameters */
     char *location; /* as typed, for files; they have no hosts, and their last name stands for the table's */
 } Address;
 
@@ -31,7 +32,8 @@ char *address_place(GNetworkAddress *host, guint16 default_port);
 /* NULL if it is not given. */
 static inline const char *address_get(const Address *address, const char *key)
 {
-    return g_hash_table_lookup(address->parameters, key);
+    const char *value = g_hash_table_lookup(address->parameters, key);
+    return value != NULL || address->from_site == NULL ? value : g_hash_table_lookup(address->from_site, key);
 }
 
 /* The index in `choices` of a parameter's value, or -1 if it is not given. */

@@ -68,6 +68,11 @@ static char *look_up(GHashTable *settings, const char *key, const char *fallback
     return g_string_free(value, FALSE);
 }
 
+static void suggest(Address *address, char *key, const char *value)
+{
+    g_hash_table_insert(address->from_site, key, g_strdup(value));
+}
+
 static void suggest_login(Address *address, GHashTable *settings)
 {
     g_autofree char *login = look_up(settings, "hbase.security.authentication", "simple");
@@ -76,9 +81,9 @@ static void suggest_login(Address *address, GHashTable *settings)
     if (g_ascii_strcasecmp(login, "kerberos") != 0)
         return;
     principal[strcspn(principal, "/@")] = '\0';
-    address_set_default(address, "service", principal);
+    suggest(address, "service", principal);
     if (strstr(protection, "authentication") == NULL)
-        address_set_default(address, "qop",
+        suggest(address, "qop",
                             strstr(protection, "integrity") != NULL ? "auth-int" : "auth-conf");
 }
 
@@ -104,6 +109,7 @@ static char *complete(Address *address, GHashTable *settings, GError **error)
 {
     g_autofree char *registry = look_up(settings, "hbase.client.registry.impl", "");
     gboolean by_masters = g_str_has_suffix(registry, "MasterRegistry");
+    address->from_site = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     suggest_login(address, settings);
     if (by_masters || g_str_has_suffix(registry, "RpcConnectionRegistry")) {
         g_autofree char *port = look_up(settings, "hbase.master.port", "16000");
@@ -116,7 +122,7 @@ static char *complete(Address *address, GHashTable *settings, GError **error)
     }
     g_autofree char *port = look_up(settings, "hbase.zookeeper.property.clientPort", "2181");
     g_autofree char *parent = look_up(settings, "zookeeper.znode.parent", "/hbase");
-    address_set_default(address, "znode", parent);
+    suggest(address, "znode", parent);
     return list_hosts(settings, "hbase.zookeeper.quorum", port, error);
 }
 

@@ -16,6 +16,7 @@ static GStrv name_capabilities(const Table *table)
         {table_can(table, CAN_SHOW_MARKERS), "markers"},
         {table_can(table, CAN_DELETE_VERSION), "exact-delete"},
         {table_can(table, CAN_CHECK_PUT), "check-put"},
+        {table_can(table, CAN_CARRY_CELL_TTL), "cell-ttl"},
         {!(table->endpoint.quirks & QUIRK_BORROWS_SCHEMA), "schema"},
     };
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();

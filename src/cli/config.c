@@ -11,7 +11,8 @@ struct Config {
     GKeyFile *file;
 };
 
-#define ADDRESS_KEYS "api", "framed", "protocol", "schema", ACCESS_PARAMETERS, KERBEROS_PARAMETERS
+#define ADDRESS_KEYS                                                                                         \
+    "api", "framed", "protocol", "schema", "znode", "labels", ACCESS_PARAMETERS, KERBEROS_PARAMETERS
 
 /* Besides its url, a cluster can hold that url's parameters, and the options that describe it as a target. */
 static const char *const cluster_keys[] = {"url", "info-port", "status-url", ADDRESS_KEYS, NULL};

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support import ROOT
-from support.backends import OLD_THRIFT2, REST, THRIFT1, THRIFT2
+from support.backends import NATIVE, OLD_THRIFT2, REST, THRIFT1, THRIFT2
 from support.cells import Kind, cell, marker
 from support.idl import ttypes
 from support.pairs import OLD, deleting, numbered_rows
@@ -13,8 +13,14 @@ from support.samples import assert_cells, assert_reported
 
 pytestmark = pytest.mark.once
 
-DOCUMENTED = {"Thrift2": THRIFT2, "Thrift2 of 1.4": OLD_THRIFT2, "Thrift1": THRIFT1, "REST": REST}
-CAPABILITIES = ("markers", "exact-delete", "check-put", "schema")
+DOCUMENTED = {
+    "Thrift2": THRIFT2,
+    "Thrift2 of 1.4": OLD_THRIFT2,
+    "Thrift1": THRIFT1,
+    "REST": REST,
+    "Native RPC": NATIVE,
+}
+CAPABILITIES = ("markers", "exact-delete", "check-put", "schema", "cell-ttl")
 without_markers = pytest.mark.parametrize("backend", [REST, THRIFT1, OLD_THRIFT2], ids=str)
 
 

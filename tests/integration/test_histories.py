@@ -6,14 +6,19 @@ from functools import partial
 
 import pytest
 
+from support.clusters import NEWEST
 from support.histories.passes import KILLS
 from support.histories.trial import Trial
+from support.releases import RELEASES, SeenThroughNewest
+from support.rpc_proxy import RpcProxy
+from support.spread import RestlessCluster, running
 
 HISTORIES = int(os.environ.get("HBFERRY_HISTORIES", 400))
 FIRST_SEED = int(os.environ.get("HBFERRY_SEED", 1))
 PER_TABLE = min(500, HISTORIES // 2)
 POLICIES = ("keep", "keep-column")
 TRIALS = [(seed, POLICIES[seed % 2]) for seed in range(FIRST_SEED, FIRST_SEED + HISTORIES // PER_TABLE)]
+NATIVE_CLUSTERS = (*RELEASES, "two servers") if os.environ.get("HBFERRY_MATRIX") else (NEWEST,)
 PROMISES = (
     "own cells",
     "deletes whose marker was compacted",
@@ -69,6 +74,25 @@ def test_so_do_rows_that_are_merged_in_parts(new_trial, target_proxy, seed, poli
     )
 
     assert scanners.fired
+
+
+@pytest.fixture(scope="module", params=NATIVE_CLUSTERS)
+def native_clusters(request, source, target):
+    if request.param == "two servers":
+        with running(RestlessCluster) as cluster:
+            yield cluster, cluster
+    else:
+        yield (source, target) if request.param == NEWEST else [SeenThroughNewest(request.param)] * 2
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(("seed", "policy"), TRIALS[:: 1 if len(NATIVE_CLUSTERS) > 1 else 2])
+def test_so_does_native_rpc(ferry, native_clusters, seed, policy):
+    ferry.use_info_port(0)
+    with RpcProxy(native_clusters[1]) as proxy:
+        trial = Trial(ferry, *native_clusters, proxy, seed=seed, count=PER_TABLE, policy=policy)
+        play_and_judge(trial)
+    assert [kill for kill in KILLS if not trial.tally[kill]] == []
 
 
 @pytest.mark.unsanitized

@@ -232,6 +232,8 @@ def test_hbase_conf_dir_names_the_cluster(ferry, table, target, tmp_path):
     ferry.env |= {"HBASE_CONF_DIR": str(tmp_path), "ZK_PORT": str(table.cluster.zookeeper_port)}
     ferry.copy(f"hbase:///{table.name}", copy)
     assert_cells(copy, CELLS)
+    ferry.configure("[cluster here]\nurl = hbase://\nznode = /elsewhere\n")
+    assert "no HBase under /elsewhere" in ferry.copy(f"here:{table.name}", copy, expect=2).stderr
 
 
 def test_a_wrong_address_names_the_next_step(ferry, table, target, closed_port):

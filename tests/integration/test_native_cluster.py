@@ -6,13 +6,14 @@ The first server only authenticates. The second encrypts, and after its death it
 import shutil
 
 import pytest
+from test_scenario import ROWS, migrate
 
-from support.backends import realm
+from support.backends import Backend, realm
 from support.ferry import wait_until
-from support.pairs import application_writing
+from support.pairs import Pair, application_writing
 from support.rig import LOOPBACK
-from support.samples import assert_cells, grid, row_key
-from support.spread import spread_cluster
+from support.samples import AWKWARD_CELLS, AWKWARD_FAMILIES, assert_cells, grid, row_key
+from support.spread import SecureCluster, running
 
 pytestmark = pytest.mark.once
 
@@ -22,7 +23,7 @@ CELLS = grid(8000, size=200)
 
 @pytest.fixture(scope="module")
 def cluster():
-    with spread_cluster() as started:
+    with running(SecureCluster) as started:
         yield started
 
 
@@ -37,9 +38,7 @@ def table(cluster):
 
 
 def spread_out(table):
-    for row, port in zip(
-        [row_key(0), *SPLITS], [table.cluster.server_port, table.cluster.second_port] * 2, strict=True
-    ):
+    for row, port in zip([row_key(0), *SPLITS], table.cluster.server_ports * 2, strict=True):
         table.cluster.place(table, row, port)
     return table
 
@@ -88,6 +87,13 @@ def test_a_job_outlives_the_server_that_has_half_of_each_table_and_meta(ferry, c
     finish(ferry, run, table, copy)
     assert_cells(copy, CELLS)
     ferry.run("verify", url(spread_out(table)), url(copy))
+
+
+def test_the_migration_of_every_back_end(ferry, cluster):
+    source = cluster.table().create(AWKWARD_FAMILIES, splits=[b"row000010"]).put(AWKWARD_CELLS + ROWS)
+    tables = Pair(ferry, source, cluster.table())
+    tables.addresses = [url(tables.source), url(tables.target)]
+    migrate(tables, [Backend("native", "zookeeper", "kerberos")] * 2)
 
 
 def test_each_server_gives_its_figures_though_no_port_is_named(ferry, cluster, table):

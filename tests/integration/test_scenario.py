@@ -6,7 +6,7 @@ from itertools import pairwise, product
 
 import pytest
 
-from support.backends import EACH_ONCE, EACH_RELEASE
+from support.backends import EACH_NATIVE, EACH_ONCE, EACH_RELEASE, REST, THRIFT1, THRIFT2
 from support.cells import Kind, cell, in_scan_order, marker
 from support.ferry import wait_until
 from support.pairs import OLD, Pair, deleting, numbered_rows, reasons
@@ -17,7 +17,10 @@ pytestmark = pytest.mark.once
 # Each back end is a source once and a target once. `make matrix` adds every pair of APIs and releases.
 PAIRINGS = list(pairwise((*EACH_ONCE, EACH_ONCE[0])))
 if os.environ.get("HBFERRY_MATRIX"):
-    PAIRINGS = list(dict.fromkeys([*PAIRINGS, *product(EACH_RELEASE, repeat=2)]))
+    PAIRINGS += [*product(EACH_RELEASE, repeat=2), *product(EACH_NATIVE, repeat=2)]
+    for native, gateway in product(EACH_NATIVE[:3], (THRIFT2, THRIFT1, REST)):
+        PAIRINGS += [(native, gateway), (gateway, native)]
+    PAIRINGS = list(dict.fromkeys(PAIRINGS))
 
 ROWS = numbered_rows(20, ("f:a", "f:b", "g:c"))
 OWN = [
@@ -87,14 +90,16 @@ def verify_lists_just_the_conflicts(tables):
     assert {(line["row"], line["qualifier"], line["reason"]) for line in run.report} == DIFFERENCES
 
 
-@pytest.mark.parametrize("backends", PAIRINGS, ids=lambda backends: "{}_to_{}".format(*backends))
-def test_a_migration(ferry, reach, backends):
-    source, target = map(reach, backends)
-    table = source.cluster.table().create(AWKWARD_FAMILIES).put(AWKWARD_CELLS + ROWS)
-    tables = reach.between(Pair(ferry, table, target.cluster.table()), source, target)
-
+def migrate(tables, backends):
     doctor_names_both_sides(tables, backends)
     copy_creates_an_exact_target(tables)
     withheld = conflicts_spare_the_targets_cells(tables)
     sync_follows_puts_and_deletes(tables, backends, withheld)
     verify_lists_just_the_conflicts(tables)
+
+
+@pytest.mark.parametrize("backends", PAIRINGS, ids=lambda backends: "{}_to_{}".format(*backends))
+def test_a_migration(ferry, reach, backends):
+    source, target = map(reach, backends)
+    table = source.cluster.table().create(AWKWARD_FAMILIES).put(AWKWARD_CELLS + ROWS)
+    migrate(reach.between(Pair(ferry, table, target.cluster.table()), source, target), backends)

@@ -1,4 +1,4 @@
-"""The kinds of gateway, and the real server behind each. Servers start on first use and serve all tests."""
+"""The kinds of back end, and the real server behind each. Servers start on first use and serve all tests."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -12,6 +12,7 @@ from support.releases import OLDEST, RELEASES, cluster_of
 APIS = ("thrift2", "thrift1", "rest")
 CAPABILITIES = {
     "thrift2": {"markers", "exact-delete", "check-put", "schema"},
+    "native": {"markers", "exact-delete", "check-put", "schema", "cell-ttl"},
     "thrift1": {"schema"},
     "rest": {"exact-delete", "check-put", "schema"},
 }
@@ -72,6 +73,8 @@ class Backend:
 
     @property
     def scheme(self):
+        if self.api == "native":
+            return "hbase+rpc" if self.transport == "registry" else "hbase"
         if self.api == "rest":
             return "rest+https" if self.transport == "https" else "rest"
         return "thrift" if self.transport == "socket" else f"thrift+{self.transport}"
@@ -88,7 +91,9 @@ class Backend:
 
     @property
     def port(self):
-        """Of the real gateway."""
+        """Of the real gateway, or of what knows where the regions are."""
+        if self.api == "native":
+            return self.cluster.master_port if self.transport == "registry" else self.cluster.zookeeper_port
         if self.needs_front:
             return Backend(self.api, "http", release=self.release).port
         if self == plain("thrift2", self.release):
@@ -110,7 +115,7 @@ class Backend:
 
 
 def plain(api, release=NEWEST):
-    return Backend(api, "http" if api == "rest" else "socket", release=release)
+    return Backend(api, {"rest": "http", "native": "zookeeper"}.get(api, "socket"), release=release)
 
 
 THRIFT2, THRIFT1, REST = map(plain, APIS)
@@ -121,6 +126,7 @@ SASL_AUTHENTICATION = Backend("thrift2", "socket", "kerberos", "authentication")
 SASL_INTEGRITY = Backend("thrift1", "socket", "kerberos", "integrity")
 SASL_PRIVACY = Backend("thrift2", "socket", "kerberos", "privacy")
 THRIFT2_SPNEGO, REST_SPNEGO = Backend("thrift2", "http", "kerberos"), Backend("rest", "http", "kerberos")
+NATIVE, OLD_NATIVE, REGISTRY = plain("native"), plain("native", OLDEST), Backend("native", "registry")
 BASIC = Backend("rest", "http", "basic")
 HEADERS = Backend("thrift2", "http", "headers")
 CERTIFICATE = Backend("rest", "https", "certificate")
@@ -130,9 +136,10 @@ EACH_ONCE = (
     *(THRIFT2, OLD_REST, THRIFT1, OLD_THRIFT2, REST, OLD_THRIFT1),
     *(THRIFT2_HTTP, REST_HTTPS, THRIFT2_HTTPS, THRIFT1_HTTP),
     *(SASL_AUTHENTICATION, REST_SPNEGO, SASL_INTEGRITY, SASL_PRIVACY, BASIC, THRIFT2_SPNEGO),
-    *(CERTIFICATE, HEADERS),
+    *(CERTIFICATE, HEADERS, NATIVE, OLD_NATIVE, REGISTRY),
 )
 EACH_RELEASE = tuple(plain(api, release) for release in RELEASES for api in APIS)
+EACH_NATIVE = (*(plain("native", release) for release in RELEASES), replace(REGISTRY, release=RELEASES[1]))
 
 
 def start_all(backends):

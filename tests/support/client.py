@@ -91,7 +91,7 @@ class Table:
             )
             for name, settings in (families or DEFAULT_FAMILIES).items()
         ]
-        if self.namespace not in self.call("listNamespaces"):
+        if self.namespace != "default" and self.namespace not in self.call("listNamespaces"):
             self.call("createNamespace", ttypes.TNamespaceDescriptor(self.namespace))
         descriptor = ttypes.TTableDescriptor(self.thrift_name, columns, _encode_settings(attributes or {}))
         self.call("createTable", descriptor, [as_bytes(key) for key in splits] or None)

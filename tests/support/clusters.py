@@ -69,6 +69,7 @@ class Cluster:
         self.zookeeper_port = base
         self.master_port = base + 1
         self.server_port = base + 3
+        self.server_ports = [self.server_port]
         self.info_port = base + 4
         self.admin_port = base + 5
         self.port = base + 6

@@ -7,7 +7,9 @@ from urllib.error import HTTPError
 
 from support.client import DEFAULT_FAMILIES, Table
 from support.clusters import NEWEST, Cluster, running_pair
+from support.ferry import wait_until
 from support.rig import LOOPBACK, started_once
+from support.rpc import ask, regions_of
 
 OLDEST = "1.4.13"
 RELEASES = (OLDEST, "2.4.17", NEWEST)
@@ -50,7 +52,7 @@ class OldTable(Table):
 
 
 class OlderCluster(Cluster):
-    """It has no admin server, so its tables cannot be flushed, compacted or split."""
+    """It has no admin server, so its tables can be flushed and compacted, and no more."""
 
     def __init__(self, base, release, home):
         super().__init__(base)
@@ -61,8 +63,36 @@ class OlderCluster(Cluster):
         table = super().table(name)
         return OldTable(self, table.name) if self.release == OLDEST else table
 
+    def admin(self, verb, table, row=b""):
+        def each_region(method, request):
+            regions = regions_of(self.table(table))
+            return [ask(self, "AdminService", method, {1: [each]} | request).body for each in regions]
+
+        def is_at_rest():
+            return not any(any(info[2]) for info in each_region("GetRegionInfo", {2: [1]}))
+
+        each_region("FlushRegion", {})
+        if verb != "flush":
+            assert verb == "compact"
+            wait_until(is_at_rest, "other compactions")
+            each_region("CompactRegion", {2: [1]})
+            wait_until(is_at_rest, "the compaction")
+
     def _start_services(self):
         self.rig("gateway", "thrift2", self.port)
+
+
+class SeenThroughNewest(OlderCluster):
+    """The same cluster behind a gateway of the newest release, which knows every kind of marker."""
+
+    def __init__(self, release):
+        older = cluster_of(release)
+        super().__init__(older.zookeeper_port, release, older.folder.parent)
+        self.env |= {"RIG_CLIENT": NEWEST}
+        self.port = self.shared_gateway("newest", "thrift2")
+
+    def table(self, name=None):
+        return Cluster.table(self, name)
 
 
 @cache

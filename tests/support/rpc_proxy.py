@@ -1,10 +1,11 @@
-"""Stands before a cluster's region server, and injects faults into HBase's own RPC. See proxy.py for hooks.
+"""Stands before a cluster's region servers, and injects faults into HBase's own RPC. See proxy.py for hooks.
 
 Clients are led here by a relay before ZooKeeper, and by a changed port in the rows of hbase:meta.
 """
 
 import socket
 from contextlib import suppress
+from functools import partial
 
 from support.interceptor import HangUp, Interceptor
 from support.proxy import ALWAYS
@@ -59,11 +60,19 @@ def throw(name):
     return hook
 
 
+class Door(Interceptor):
+    """The port that stands for one region server."""
+
+    def __init__(self, serve):
+        self._serve = lambda client, _turn: serve(client)
+        super().__init__()
+
+
 class RpcProxy(Interceptor):
     def __init__(self, cluster):
-        self.open_scanners = set()
-        self._server_port = cluster.server_port
         super().__init__()
+        self.open_scanners = set()
+        self._doors = {port: Door(partial(self._carry, port)) for port in cluster.server_ports}
         self._zookeeper = Relay(cluster.zookeeper_port)
         self._zookeeper.before("reply", self._lead_here, times=ALWAYS)
 
@@ -71,21 +80,24 @@ class RpcProxy(Interceptor):
         return f"hbase://{LOOPBACK}:{self._zookeeper.port}/{table.name}"
 
     def __exit__(self, *_):
-        with self._zookeeper:
-            super().__exit__()
+        for each in (self._zookeeper, *self._doors.values()):
+            each.__exit__()
+        super().__exit__()
 
     def _lead_here(self, piece):
-        piece.data = self._swap_port(piece.data, lambda port: b"localhost\x10" + varint(port))
+        piece.data = self._swap_ports(piece.data, lambda port: b"localhost\x10" + varint(port))
 
-    def _swap_port(self, data, spell):
-        assert len(spell(self._server_port)) == len(spell(self.port))
-        return data.replace(spell(self._server_port), spell(self.port))
+    def _swap_ports(self, data, spell):
+        for port, door in self._doors.items():
+            assert len(spell(port)) == len(spell(door.port))
+            data = data.replace(spell(port), spell(door.port))
+        return data
 
-    def _serve(self, client, _turn):
+    def _carry(self, port, client):
         with (
             suppress(HangUp, OSError, EOFError),
             client,
-            socket.create_connection((LOOPBACK, self._server_port)) as server,
+            socket.create_connection((LOOPBACK, port)) as server,
             client.makefile("rb") as requests,
             server.makefile("rb") as replies,
         ):
@@ -106,7 +118,7 @@ class RpcProxy(Interceptor):
     def _take_reply(self, call, reply):
         call.reply = reply
         if call.name == "meta":
-            reply.block = self._swap_port(reply.block, lambda port: b"localhost:%d" % port)
+            reply.block = self._swap_ports(reply.block, lambda port: b"localhost:%d" % port)
         elif call.name == "Scan" and reply.body is not None:
             scanner = (call.request.body[3] or reply.body[2])[0]
             stays_open = call.request.body[5] != [1] and reply.body[3] != [0] and reply.body[8] == [1]

@@ -1,4 +1,4 @@
-"""A cluster that demands Kerberos, with a second region server in a process of its own."""
+"""Clusters with a second region server in a process of its own."""
 
 from contextlib import contextmanager
 from urllib.parse import urlencode
@@ -11,21 +11,16 @@ from support.rig import finally_rig, port_block
 
 
 class SpreadCluster(Cluster):
-    """Its gateway demands no login itself."""
-
     def __init__(self, base):
         super().__init__(base)
         self.second_port = base + 7
-        krb5 = f"-Djava.security.krb5.conf={realm().configuration}"
-        self.env = self.env | {"RIG_JAVA_OPTS": f"{self.env['RIG_JAVA_OPTS']} {krb5}", "RIG_HEAP": "1g"}
-
-    def native_url(self, table, **changes):
-        """None leaves a parameter out."""
-        parameters = {"keytab": realm().keytab(), "principal": USER} | changes
-        query = urlencode({key: value for key, value in parameters.items() if value is not None}, safe="/")
-        return f"{super().native_url(table)}{'?' * bool(query)}{query}"
+        self.server_ports.append(self.second_port)
+        self.env = self.env | {"RIG_HEAP": "1g"}
+        # The usual local file system holds back the end of a log, which a kill would then lose.
+        self.settings = {"fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem"}
 
     def start_second(self, protection):
+        """Under Kerberos each server has its own level of protection, so one cluster can try them all."""
         self.rig("regionserver", self.second_port, f"hbase.rpc.protection={protection},authentication")
 
     def kill_second(self):
@@ -48,24 +43,39 @@ class SpreadCluster(Cluster):
         )
 
 
-def _settings():
-    settings = {
-        "hadoop.security.authentication": "kerberos",
-        "hbase.security.authentication": "kerberos",
-        # The usual local file system holds back the end of a log, which a kill would then lose.
-        "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
-        "hbase.client.keytab.principal": f"hbase/localhost@{NAME}",
-    }
-    for role in ("master", "regionserver", "thrift", "client"):
-        settings[f"hbase.{role}.kerberos.principal"] = f"hbase/localhost@{NAME}"
-        settings[f"hbase.{role}.keytab.file"] = realm().service_keytab
-    return settings
+class RestlessCluster(SpreadCluster):
+    """A table's flush also sends its first region to the other server."""
+
+    def admin(self, verb, table, row=b""):
+        super().admin(verb, table, row)
+        if verb == "flush":
+            super().admin("move", table)
+
+
+class SecureCluster(SpreadCluster):
+    """It demands Kerberos. Its gateway does not."""
+
+    def __init__(self, base):
+        super().__init__(base)
+        self.env["RIG_JAVA_OPTS"] += f" -Djava.security.krb5.conf={realm().configuration}"
+        service = f"hbase/localhost@{NAME}"
+        self.settings |= {f"{each}.security.authentication": "kerberos" for each in ("hadoop", "hbase")}
+        self.settings["hbase.client.keytab.principal"] = service
+        for role in ("master", "regionserver", "thrift", "client"):
+            self.settings[f"hbase.{role}.kerberos.principal"] = service
+            self.settings[f"hbase.{role}.keytab.file"] = realm().service_keytab
+
+    def native_url(self, table, **changes):
+        """None leaves a parameter out."""
+        parameters = {"keytab": realm().keytab(), "principal": USER} | changes
+        query = urlencode({key: value for key, value in parameters.items() if value is not None}, safe="/")
+        return f"{super().native_url(table)}{'?' * bool(query)}{query}"
 
 
 @contextmanager
-def spread_cluster():
+def running(kind):
     with port_block() as base:
-        cluster = SpreadCluster(base)
+        cluster = kind(base)
         with finally_rig("down", cluster.name):
-            cluster.boot(_settings())
+            cluster.boot(cluster.settings)
             yield cluster

@@ -8,6 +8,7 @@ from support.histories.judge import Judge
 from support.histories.passes import COMMANDS, KILLS, Passes
 from support.histories.writers import VERSIONS, Writers
 from support.pairs import Pair
+from support.rpc_proxy import RpcProxy
 
 WRITES_A_ROUND = 2
 # The judge must know when markers vanish, so HBase may not compact on its own.
@@ -42,6 +43,8 @@ class Trial:
         self.tally = Counter()
         self._random = random.Random(seed)
         self._pair = Pair(ferry, _create(source, 0, count), _create(target, 1, count))
+        if isinstance(target_proxy, RpcProxy):
+            self._pair.addresses[0] = source.native_url(self._pair.source)
         self._passes = Passes(
             self._pair, target_proxy, ("--on-conflict", policy, "--max-delete", 1_000_000, *options)
         )

@@ -2,6 +2,8 @@ VENV := build/venv
 PYTHON := PYTHONPATH=tests $(VENV)/bin/python
 SHELL_SCRIPTS := .ci/run tests/install-packages tests/rig/hbase-rig
 JOBS := $(shell nproc)
+NATIVE_TOO := copy_creation copy_exactness copy_limits copy_policies copy_raw copy_refusals copy_regions \
+	copy_selection copy_wide_rows sync sync_target_data verify
 
 .PHONY: test matrix demo clusters lint-python lint-shell
 
@@ -16,6 +18,8 @@ matrix:
 	@tests/install-packages test
 	@$(MAKE) --no-print-directory -s -j$(JOBS) $(VENV)/ready build/hbferry
 	@HBFERRY_MATRIX=1 $(PYTHON) -m pytest -v -n 4 tests/integration/test_scenario.py
+	@HBFERRY_MATRIX=1 $(PYTHON) -m pytest -v -n 4 tests/integration/test_histories.py -k native
+	@HBFERRY_NATIVE=1 $(PYTHON) -m pytest -q -n 4 $(NATIVE_TOO:%=tests/integration/test_%.py)
 
 demo:
 	@tests/install-packages clusters

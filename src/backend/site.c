@@ -83,8 +83,7 @@ static void suggest_login(Address *address, GHashTable *settings)
     principal[strcspn(principal, "/@")] = '\0';
     suggest(address, "service", principal);
     if (strstr(protection, "authentication") == NULL)
-        suggest(address, "qop",
-                            strstr(protection, "integrity") != NULL ? "auth-int" : "auth-conf");
+        suggest(address, "qop", strstr(protection, "integrity") != NULL ? "auth-int" : "auth-conf");
 }
 
 static char *list_hosts(GHashTable *settings, const char *key, const char *port, GError **error)

@@ -131,14 +131,33 @@ gboolean fail_with_exception(const Hb__Exception *exception, GError **error)
         complaint, !exception->do_not_retry && !g_str_has_prefix(exception->name, "java.lang."), error);
 }
 
+static const Hb__ResponseHeader *read_header(Channel *channel, GError **error)
+{
+    return stream_read_length(channel->stream, G_MAXINT32, &channel->block_left, error)
+               ? read_message(channel, &hb__response_header__descriptor, error)
+               : NULL;
+}
+
+/* A server that hangs up before it has the whole request may have said why. */
+static const Hb__ResponseHeader *exchange(Channel *channel, const Call *call, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    if (send_call(channel, call, &failure))
+        return read_header(channel, error);
+    const Hb__ResponseHeader *parting =
+        error_is(failure, FERRY_ERROR_TRANSIENT) ? read_header(channel, NULL) : NULL;
+    if (parting != NULL && parting->exception != NULL)
+        fail_with_exception(parting->exception, error);
+    else
+        g_propagate_error(error, g_steal_pointer(&failure));
+    return NULL;
+}
+
 gconstpointer channel_call(Channel *channel, const Call *call, GError **error)
 {
     batch_clear(channel->arena);
     channel->failed = TRUE;
-    if (!send_call(channel, call, error) ||
-        !stream_read_length(channel->stream, G_MAXINT32, &channel->block_left, error))
-        return NULL;
-    const Hb__ResponseHeader *header = read_message(channel, &hb__response_header__descriptor, error);
+    const Hb__ResponseHeader *header = exchange(channel, call, error);
     if (header == NULL)
         return NULL;
     /* An exception with another id is about the connection, which the server then closes. */

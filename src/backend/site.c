@@ -3,6 +3,8 @@
 #include "core/error.h"
 #include "core/text_file.h"
 
+#define FOLDER_VARIABLE "HBASE_CONF_DIR"
+
 enum {
     MOST_SUBSTITUTIONS = 20, /* as in Hadoop */
 };
@@ -97,11 +99,20 @@ static char *list_hosts(GHashTable *settings, const char *key, const char *port,
             g_string_append_printf(places, "%s%s%s%s", places->len > 0 ? "," : "", *host, has_port ? "" : ":",
                                    has_port ? "" : port);
     }
-    if (places->len > 0 && strchr(places->str, '$') == NULL)
+    if (g_regex_match_simple("^[\\w.,:\\[\\]-]+\\z", places->str, G_REGEX_RAW, 0))
         return g_string_free(g_steal_pointer(&places), FALSE);
-    ferry_set_error(error, FERRY_ERROR_USAGE,
-                    "it does not spell out %s; name the hosts, as in hbase://zk1,zk2/table", key);
+    ferry_set_error(
+        error, FERRY_ERROR_USAGE,
+        "no hosts are known as %s; name them, as in hbase://zk1,zk2/table, or set " FOLDER_VARIABLE
+        " to the folder of an hbase-site.xml that does",
+        key);
     return NULL;
+}
+
+static char *list_quorum(GHashTable *settings, GError **error)
+{
+    g_autofree char *port = look_up(settings, PORT_KEY, "2181");
+    return list_hosts(settings, QUORUM_KEY, port, error);
 }
 
 static char *complete(Address *address, GHashTable *settings, GError **error)
@@ -119,26 +130,46 @@ static char *complete(Address *address, GHashTable *settings, GError **error)
                           has_bootstrap && !by_masters ? "hbase.client.bootstrap.servers" : "hbase.masters",
                           port, error);
     }
-    g_autofree char *port = look_up(settings, "hbase.zookeeper.property.clientPort", "2181");
-    g_autofree char *parent = look_up(settings, "zookeeper.znode.parent", "/hbase");
+    g_autofree char *parent = look_up(settings, PARENT_KEY, "/hbase");
     suggest(address, "znode", parent);
-    return list_hosts(settings, "hbase.zookeeper.quorum", port, error);
+    return list_quorum(settings, error);
+}
+
+gboolean site_is_named(void)
+{
+    const char *folder = g_getenv(FOLDER_VARIABLE);
+    return folder != NULL && *folder != '\0';
+}
+
+/* Empty where no folder is named. */
+static GHashTable *load_settings(GError **error)
+{
+    g_autoptr(GHashTable) settings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autofree char *path =
+        site_is_named() ? g_build_filename(g_getenv(FOLDER_VARIABLE), "hbase-site.xml", NULL) : NULL;
+    if (path == NULL || read_settings(path, settings, error))
+        return g_steal_pointer(&settings);
+    g_prefix_error(error, "%s, by " FOLDER_VARIABLE ": ", path);
+    return NULL;
 }
 
 char *site_complete_address(Address *address, GError **error)
 {
-    const char *folder = g_getenv("HBASE_CONF_DIR");
-    if (folder == NULL || *folder == '\0') {
-        ferry_set_error(
-            error, FERRY_ERROR_USAGE,
-            "the address names no host; write hbase://zk1,zk2/table, or set HBASE_CONF_DIR to the "
-            "folder of the cluster's hbase-site.xml");
+    g_autoptr(GHashTable) settings = load_settings(error);
+    return settings != NULL ? complete(address, settings, error) : NULL;
+}
+
+char *site_cluster_url(const char *quorum, const char *port, const char *parent, GError **error)
+{
+    const char *const given[][2] = {{QUORUM_KEY, quorum}, {PORT_KEY, port}, {PARENT_KEY, parent}};
+    g_autoptr(GHashTable) settings = load_settings(error);
+    if (settings == NULL)
         return NULL;
+    for (gsize i = 0; i < G_N_ELEMENTS(given); i++) {
+        if (given[i][1] != NULL)
+            g_hash_table_insert(settings, g_strdup(given[i][0]), g_strdup(given[i][1]));
     }
-    g_autofree char *path = g_build_filename(folder, "hbase-site.xml", NULL);
-    g_autoptr(GHashTable) settings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    char *hosts = read_settings(path, settings, error) ? complete(address, settings, error) : NULL;
-    if (hosts == NULL)
-        g_prefix_error(error, "%s, by HBASE_CONF_DIR: ", path);
-    return hosts;
+    g_autofree char *hosts = list_quorum(settings, error), *node = look_up(settings, PARENT_KEY, "/hbase");
+    g_autofree char *escaped = g_uri_escape_string(node, "/", FALSE);
+    return hosts != NULL ? g_strdup_printf("hbase://%s?znode=%s", hosts, escaped) : NULL;
 }

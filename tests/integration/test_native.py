@@ -255,3 +255,27 @@ def test_doctor_names_the_way_in_and_the_figures(ferry, table, target, closed_po
     assert (found["source"]["api"], found["source"]["version"]) == ("native", table.cluster.release)
     assert found["figures"] == "the region servers' RPC"
     assert "cell-tags" not in [finding["kind"] for finding in found["findings"]]
+
+
+def test_stock_command_lines_run_as_typed_on_a_cluster_node(ferry, table, target):
+    here, there = table.cluster.zookeeper_port, target.zookeeper_port
+    assert "HBASE_CONF_DIR" in ferry.run("RowCounter", table.name, expect=2).stderr
+    keys = (f"-Dhbase.zookeeper.quorum={LOOPBACK}", f"-Dhbase.zookeeper.property.clientPort={here}")
+    assert ferry.run("RowCounter", *keys, table.name).summary["rows"] == 3000
+
+    ferry.env["HBASE_CONF_DIR"] = str(table.cluster.folder / "server")
+    copy = target.table().create()
+    ferry.run(
+        "CopyTable", f"--peer.adr={LOOPBACK},localhost:{there}:/hbase", f"--new.name={copy.name}", table.name
+    )
+    assert_cells(copy, CELLS)
+    for peer, status in {
+        f"{LOOPBACK}:{there},localhost:{there}:/hbase": 0,
+        f"hbase+zk://{LOOPBACK}:{there}/hbase": 0,
+        f"hbase+rpc://{LOOPBACK}:{target.master_port}": 0,
+        f"{LOOPBACK}:{there}:/elsewhere": 2,
+        f"{LOOPBACK}:{there}": 2,
+    }.items():
+        ferry.run("VerifyReplication", f"--peerTableName={copy.name}", peer, table.name, expect=status)
+    elsewhere = ferry.run("RowCounter", "-Dzookeeper.znode.parent=/elsewhere", table.name, expect=2)
+    assert "no HBase under /elsewhere" in elsewhere.stderr

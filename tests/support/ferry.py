@@ -28,11 +28,11 @@ def wait_until(condition, what, timeout=60):
 
 
 def direct_environment():
-    """This process's, without the proxies and Kerberos settings that would lead to other servers."""
+    """This process's, without the proxy, Kerberos and HBase settings that would lead to other servers."""
     return {
         name: value
         for name, value in os.environ.items()
-        if not name.lower().endswith("_proxy") and not name.startswith("KRB5")
+        if not name.lower().endswith("_proxy") and not name.startswith(("KRB5", "HBASE_CONF_DIR"))
     }
 
 

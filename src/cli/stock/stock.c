@@ -1,4 +1,5 @@
 /* Takes a stock command line apart, and puts hbferry's together. */
+#include "backend/site.h"
 #include "cli/stock/translation.h"
 
 #include <stdio.h>
@@ -68,7 +69,7 @@ void stock_print_help(const StockTool *tool)
         "Usage: hbferry %s [--cluster URL] [-DKEY=VALUE...] %s\n\n"
         "Takes the arguments of HBase's own %s, prints the hbferry command that does the same, and runs it.\n"
         "That command's options can be added. Without --cluster, the configuration file's 'cluster' "
-        "counts.\n",
+        "counts,\nor else HBASE_CONF_DIR.\n",
         tool->name, tool->usage, tool->name);
     for (const char *const *flag = tool->flags; *flag != NULL; flag++)
         printf("%s--%s%s", flag == tool->flags ? "\nFlags: " : " ", *flag, flag[1] == NULL ? "\n" : "");
@@ -190,20 +191,50 @@ void line_table(Translation *line, const char *table)
 {
     if (line->cluster == NULL)
         line_fail(line,
-                  "say which cluster: add --cluster thrift://HOST:9090, or set cluster= under [defaults] in "
-                  "the configuration file");
+                  "say which cluster: add --cluster thrift://HOST:9090, set cluster= under [defaults] in "
+                  "the configuration file, or set HBASE_CONF_DIR");
     else
         add_table(line, line->cluster, table);
 }
 
+/* HBase's two forms: QUORUM:PORT:PARENT, and hbase+zk://QUORUM/PARENT. */
+static char *url_of_peer(Translation *line, const char *peer)
+{
+    g_auto(GStrv) key = g_regex_split_simple("^([^/]+):(\\d+):(/.*)\\z", peer, G_REGEX_RAW, 0);
+    g_auto(GStrv) uri = g_regex_split_simple("^hbase\\+zk://([^/?]+)(/[^?]+)\\z", peer, G_REGEX_RAW, 0);
+    if (line->error != NULL)
+        return NULL;
+    if (g_strv_length(key) > 3)
+        return site_cluster_url(key[1], key[2], key[3], &line->error);
+    if (g_strv_length(uri) > 2)
+        return site_cluster_url(uri[1], "2181", uri[2], &line->error);
+    if (strstr(peer, "://") != NULL || strchr(peer, ':') == NULL)
+        return g_strdup(peer);
+    line_fail(line, "the cluster '%s' is not QUORUM:PORT:PARENT, as in zk1,zk2:2181:/hbase", peer);
+    return NULL;
+}
+
 void line_peer_table(Translation *line, const char *peer, const char *table)
 {
-    if (line->peer == NULL && peer == NULL)
-        line_table(line, table);
-    else if (line->peer != NULL || strstr(peer, "://") != NULL || strchr(peer, ':') == NULL)
-        add_table(line, line->peer != NULL ? line->peer : peer, table);
+    g_autofree char *url =
+        line->peer == NULL && peer != NULL ? url_of_peer(line, peer) : g_strdup(line->peer);
+    if (url != NULL)
+        add_table(line, url, table);
     else
-        line_fail(line, "give the cluster '%s' as an address: add --peer thrift://HOST:9090", peer);
+        line_table(line, table);
+}
+
+static char *choose_cluster(Translation *line, const Config *config)
+{
+    const char *given = line_flag(line, "cluster");
+    if (given != NULL)
+        return g_strdup(given);
+    const char *quorum = line_key(line, QUORUM_KEY), *port = line_key(line, PORT_KEY),
+               *parent = line_key(line, PARENT_KEY);
+    if (quorum != NULL || port != NULL || parent != NULL)
+        return site_cluster_url(quorum, port, parent, &line->error);
+    char *usual = config_default(config, "cluster");
+    return usual == NULL && site_is_named() ? g_strdup("hbase://") : usual;
 }
 
 static void take_key(Translation *line, const char *setting)
@@ -296,8 +327,7 @@ static void translate(Translation *line, char **words)
         line->error == NULL ? config_load(line_flag(line, "config"), &line->error) : NULL;
     if (config == NULL)
         return;
-    const char *cluster = line_flag(line, "cluster");
-    line->cluster = cluster != NULL ? g_strdup(cluster) : config_default(config, "cluster");
+    line->cluster = choose_cluster(line, config);
     line->peer = g_strdup(line_flag(line, "peer"));
     tool->translate(line);
     judge_leftovers(line);

@@ -64,16 +64,18 @@ def test_heartbeats_do_not_end_a_scan(ferry, source, target, reads):
     def hurry(call):
         call.request.header[7] = [100]
 
+    def is_empty_heartbeat(call):
+        return call.reply.body is not None and call.reply.body[9] == [1] and not call.reply.block
+
     wanted = [cell("a" * 16 + "x", "f:q", 1, "v")]
     slow_to_refuse = [cell(f"{'a' * 16}{number:03}", "f:q", 1, "v") for number in range(100)]
     table, copy = source.table().create().put(slow_to_refuse + wanted), target.table()
-    reads.before("Scan", hurry, times=ALWAYS)
+    haste = reads.before("Scan", hurry, times=ALWAYS)
+    heartbeat = reads.after("Scan", lambda _call: haste.cancel(), when=is_empty_heartbeat)
     slow_filter = "RowFilter(=, 'regexstring:^a*a*a*a*a*a*a*x')"
     ferry.copy(reads.url(table), url(copy), "--filter", slow_filter, "--timeout", "5s")
     assert_cells(copy, wanted)
-    assert any(
-        call.reply.body[9] == [1] and not call.reply.block for call in reads.seen("Scan") if call.reply
-    )
+    assert heartbeat.fired
 
 
 def test_no_multi_is_large_enough_to_crash_a_server_with_backpressure(ferry, source, target, writes):
@@ -175,7 +177,17 @@ def test_filters_mean_what_they_mean_to_hbases_own_parser(ferry, source, target)
         expected = table.scan(filter=text)
         assert 0 < len(expected) < len(cells), text
         run = ferry.run(
-            "verify", url(table), url(empty), "--one-way", "--filter", text, "--report", "r", expect=1
+            "verify",
+            url(table),
+            url(empty),
+            "--one-way",
+            "--recheck-after",
+            "1ms",
+            "--filter",
+            text,
+            "--report",
+            "r",
+            expect=1,
         )
         found = [(line["row"], f"{line['family']}:{line['qualifier']}") for line in run.report]
         assert found == [(c.row.decode(), (c.family + b":" + c.qualifier).decode()) for c in expected], text

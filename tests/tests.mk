@@ -46,3 +46,4 @@ $(VENV)/ready: tests/requirements.txt
 	@touch $@
 
 -include tests/bench/bench.mk
+include tests/fuzz/fuzz.mk

@@ -37,6 +37,16 @@ class Stock:
         peer = (f"--peer.adr={_quorum(target)}", f"--new.name={target.name}")
         return self._run(source.cluster, "CopyTable", ALL_VERSIONS, *peer, *options, source.name)
 
+    def export(self, source, folder):
+        return self._run(source.cluster, "Export", source.name, str(folder), "3")
+
+    def import_export(self, folder, target):
+        return self._run(target.cluster, "Import", target.name, folder)
+
+    def import_tsv(self, path, columns, timestamp, target):
+        keys = (f"-Dimporttsv.columns={columns}", f"-Dimporttsv.timestamp={timestamp}")
+        return self._run(target.cluster, "ImportTsv", *keys, target.name, str(path))
+
     def verify(self, source, target):
         shutil.rmtree(self._hashes, ignore_errors=True)
         hashing = self._run(source.cluster, "HashTable", ALL_VERSIONS, source.name, str(self._hashes))
@@ -66,6 +76,9 @@ class Hbferry:
 
     def run(self, verb, source, target, *options):
         return measure(self._command(verb, source, target, options), self.log)
+
+    def inspect(self, path):
+        return measure([str(BINARY), "inspect", str(path), "--json", f"--config={self._config}"], self.log)
 
     @contextmanager
     def following(self, source, target):

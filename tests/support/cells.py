@@ -45,5 +45,10 @@ def escape(data):
     return "".join(chr(b) if 32 <= b < 127 and b != ord("\\") else f"\\x{b:02X}" for b in data)
 
 
+def unescape(text):
+    first, *rest = text.encode().split(b"\\x")
+    return first + b"".join(bytes.fromhex(piece[:2].decode()) + piece[2:] for piece in rest)
+
+
 def now_ms():
     return time.time_ns() // 1_000_000

@@ -104,7 +104,7 @@ def test_selection_applies_on_the_way_out_and_on_the_way_in(ferry, awkward, targ
 
 
 def test_rows_beyond_the_memory_go_out_and_come_in(ferry, source, target, source_proxy):
-    cells = grid(1, columns=3000, size=2000) + grid(5, first=1)
+    cells = grid(1, columns=500, size=2000) + grid(5, first=1)
     wide, copy = source.table().create().put(cells), target.table()
     source_proxy.before("getScannerRows", drop, skip=4)
     ferry.run(

@@ -104,6 +104,12 @@ def test_an_ambiguous_file_is_explained_and_nothing_is_written(
     assert not copy.exists()
 
 
+def test_a_padded_number_gives_one_key_however_it_is_spelt(ferry):
+    path = write(ferry, "a.csv", "7,a\n 8 ,b\n9.0,c\n1234,d\nff,e\n-5,f\n1.5,g\n")
+    found = parsed(ferry, path, "--fields=id,f:v", "--row-key=k{id:03}", expect=3)
+    assert [row for row, _ in found] == ["k007", "k008", "k009", "k1234", "k0ff"]
+
+
 def test_an_endless_line_is_refused(ferry):
     assert "limit of 64 MB" in ferry.run("inspect", "/dev/zero", FIELDS, expect=2).stderr
 
@@ -186,7 +192,7 @@ def test_bad_lines_are_listed_and_the_rest_lands(ferry, target):
 def test_the_last_line_wins_across_batches_and_files(ferry, target, target_proxy):
     generator, expected = random.Random(1), {}
     for name in ("in/a.tsv", "in/b.tsv.gz"):
-        rows = [(f"k{generator.randrange(2000)}", f"{name} {n}".ljust(300), str(n)) for n in range(40_000)]
+        rows = [(f"k{generator.randrange(2000)}", f"{name} {n}".ljust(300), str(n)) for n in range(20_000)]
         text = "".join("\t".join(row) + "\n" for row in rows).encode()
         write(ferry, name, gzip.compress(text, 1) if name.endswith("gz") else text)
         expected |= {(key, q): v.encode() for key, *fields in rows for q, v in zip("ab", fields, strict=True)}

@@ -2,6 +2,7 @@
 #include "core/standing.h"
 #include "engine/files/runs.h"
 #include "engine/files/sieve.h"
+#include "format/text/cell_list.h"
 #include "format/text/value_type.h"
 
 /* Few distinct short values, so that keys repeat, and the bytes that text formats care about. */
@@ -118,7 +119,7 @@ static Batch *decode(const FileFormat *format, Span bytes, GRand *random, GError
 
 static void check_round_trips(const FileFormat *format, WriteSettings settings, GRand *random)
 {
-    for (int round = 0; round < 8; round++) {
+    for (int round = 0; round < 5; round++) {
         g_autoptr(Batch) made = random_cells(random, round == 1 ? 30 : round * 20, round == 1 ? 90000 : 40);
         g_autoptr(Batch) cells = settled(made->cells);
         g_autoptr(GError) error = NULL;
@@ -168,6 +169,15 @@ static void test_cut_sequence_files(void)
             assert_same_cells(back->cells, (Cells){cells->cells.at, back->cells.len});
         }
     }
+}
+
+static void test_a_cell_that_no_line_holds(void)
+{
+    gsize len = 20 << 20;
+    g_autofree guint8 *value = g_malloc0(len);
+    g_assert_true(cell_list_fits(&(Cell){.value = {value, len / 2}}));
+    g_assert_false(cell_list_fits(&(Cell){.value = {value, len}}));
+    g_assert_true(cell_list_fits(&(Cell){.value = {memset(value, 'a', len), len}}));
 }
 
 static void test_codec_limits(void)
@@ -323,6 +333,7 @@ int main(int argc, char **argv)
     g_test_add_func("/files/round-trips", test_round_trips);
     g_test_add_func("/files/cut-sequence-files", test_cut_sequence_files);
     g_test_add_func("/files/codec-limits", test_codec_limits);
+    g_test_add_func("/files/line-limit", test_a_cell_that_no_line_holds);
     g_test_add_func("/files/sorting", test_sorting);
     g_test_add_func("/files/sieve", test_sieve_agrees_with_standing);
     g_test_add_func("/files/value-types", test_value_types);

@@ -6,6 +6,7 @@
 #include "core/units.h"
 #include "engine/files/runs.h"
 #include "engine/state/keys.h"
+#include "format/text/cell_list.h"
 
 #include <xxhash.h>
 
@@ -210,11 +211,12 @@ gboolean export_add_empty_part(Export *export, GError **error)
     return find_file(part, NULL, error) != NULL && finish_part(part, error);
 }
 
-static void withhold_cells_with_ttl(Batch *batch, GArray *withheld)
+static void withhold_from_text(const Job *job, Batch *batch, GArray *withheld)
 {
+    gboolean keeps_ttls = !(job->settings->accepted_losses & REASON_BIT(REASON_CELL_TTL));
     gsize kept = 0;
     for (gsize i = 0; i < batch->cells.len; i++) {
-        if (batch->cells.at[i].ttl != 0)
+        if ((batch->cells.at[i].ttl != 0 && keeps_ttls) || !cell_list_fits(&batch->cells.at[i]))
             g_array_append_val(withheld, batch->cells.at[i]);
         else
             batch->cells.at[kept++] = batch->cells.at[i];
@@ -233,13 +235,16 @@ static gboolean select_cells(Job *job, const Selection *selection, Batch *batch,
     }
     selection_rename(selection, batch, left_out);
     guint collided = left_out->len;
-    if (job->export->format->is_text && !(job->settings->accepted_losses & REASON_BIT(REASON_CELL_TTL)))
-        withhold_cells_with_ttl(batch, left_out);
+    if (job->export->format->is_text)
+        withhold_from_text(job, batch, left_out);
     if (left_out->len == 0)
         return TRUE;
-    for (guint i = 0; i < left_out->len; i++)
-        plan_add(&reports, ACTION_REPORT, &g_array_index(left_out, Cell, i), LEDGER_NONE)->reason =
-            i < collided ? REASON_RENAME_COLLISION : REASON_CELL_TTL;
+    for (guint i = 0; i < left_out->len; i++) {
+        const Cell *cell = &g_array_index(left_out, Cell, i);
+        Reason of_text = cell_list_fits(cell) ? REASON_CELL_TTL : REASON_TOO_LARGE;
+        plan_add(&reports, ACTION_REPORT, cell, LEDGER_NONE)->reason =
+            i < collided ? REASON_RENAME_COLLISION : of_text;
+    }
     state_begin(job->state);
     findings_add(job->state, &reports);
     return state_commit(job->state, error);

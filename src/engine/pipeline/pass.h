@@ -5,6 +5,9 @@
 #include "engine/job.h"
 #include "engine/pipeline/range_queue.h"
 
+/* Beyond this many, it is quicker to let fresh cells age than to check each. */
+#define MOST_FRESH_CELLS 256
+
 typedef enum {
     PASS_FULL,    /* the ranges that the state does not list as finished */
     PASS_CHANGES, /* the rows with a cell or marker in a time window */

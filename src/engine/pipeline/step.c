@@ -5,9 +5,6 @@
 #include "engine/pipeline/stage.h"
 #include "engine/state/keys.h"
 
-/* Beyond this many, it is quicker to let fresh cells age than to check each. */
-#define MOST_FRESH_CELLS 256
-
 void prepare_source(const Worker *worker, Batch *batch, GArray *collided)
 {
     const Job *job = worker->job;

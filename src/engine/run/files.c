@@ -1,4 +1,5 @@
 /* `import` and `export`, which are one full pass each. */
+#include "core/units.h"
 #include "engine/files/export.h"
 #include "engine/files/file_table.h"
 #include "engine/run/commands.h"
@@ -17,6 +18,15 @@ static gboolean fix_stamp(Job *job, FileTable *files, GError **error)
     return state_commit(state, error);
 }
 
+/* Batch by batch, young cells may seem too few to wait for, and would each take a checked put. */
+static gboolean let_stamp_age(Job *job, const FileTable *files, GError **error)
+{
+    gint64 age = MAX(now_ms() - files->stamp, -1) * 1000, skew = job->settings->clock_skew;
+    gboolean waits = files->unstamped && files->census.load.cells > MOST_FRESH_CELLS && age >= 0 &&
+                     age <= skew && policy_has_ledger(job->settings->policy) && !job->settings->dry_run;
+    return !waits || sleep_unless_stopped(job->stop, skew - age + 1000, error);
+}
+
 gboolean run_import(Job *job, GError **error)
 {
     FileTable *files = table_files(job->source);
@@ -27,7 +37,8 @@ gboolean run_import(Job *job, GError **error)
     g_autofree char *purpose =
         g_strdup_printf("import %.16s %" G_GINT64_FORMAT, files->digest, files->unstamped ? files->stamp : 0);
     job->gauges.phase = job->settings->dry_run ? "rehearsing" : "importing";
-    if (!full_pass_run(job, purpose, error) || !tidy_ledger(job, G_MAXINT64, error))
+    if (!let_stamp_age(job, files, error) || !full_pass_run(job, purpose, error) ||
+        !tidy_ledger(job, G_MAXINT64, error))
         return FALSE;
     for (guint i = 0; i < input->files->len; i++) {
         const InputFile *file = &g_array_index(input->files, InputFile, i);

@@ -1,6 +1,6 @@
 #include "format/text/cell_list.h"
 
-#include "format/text/escape.h"
+#include "format/text/lines.h"
 #include "format/text/value_type.h"
 
 #include <csv.h>
@@ -36,6 +36,18 @@ gboolean cell_list_add(const Span parts[CELL_LIST_PARTS], Batch *batch, GError *
         return fail(flaw, FERRY_ERROR_REFUSED, "%s", cell_flaw(&cell));
     batch_add(batch, &cell);
     return TRUE;
+}
+
+gboolean cell_list_fits(const Cell *cell)
+{
+    /* JSON doubles the backslash of \xNN. */
+    const gsize widest = 5, names_and_numbers = 128;
+    gsize size = widest * cell_size(cell) + names_and_numbers;
+    for (gsize i = 0; size > LINE_MOST_BYTES && i < cell->value.len; i++) {
+        guint8 byte = cell->value.data[i];
+        size -= g_ascii_isprint(byte) && byte != '\\' && byte != '"' ? widest - 1 : 0;
+    }
+    return size <= LINE_MOST_BYTES;
 }
 
 typedef struct {

@@ -24,6 +24,9 @@ static inline gboolean cell_list_is_expected(const ReadSettings *settings)
 
 gboolean cell_list_add(const Span parts[CELL_LIST_PARTS], Batch *batch, GError **flaw);
 
+/* Whether the cell's line is sure to be within the limit of those that are read. */
+gboolean cell_list_fits(const Cell *cell);
+
 /* For the text formats' function tables. */
 gpointer cell_list_begin_tsv(const WriteSettings *settings, const Family *family, GString *out);
 gpointer cell_list_begin_csv(const WriteSettings *settings, const Family *family, GString *out);

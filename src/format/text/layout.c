@@ -268,6 +268,21 @@ static gboolean convert(const Field *field, Batch *batch, Span *out_bytes, GErro
     return fail_field(field, complaint, flaw);
 }
 
+/* " 7" and "7.0" must give the key that "7" gives. Zeros before a sign or a fraction would order nothing. */
+static gboolean append_padded(GString *key, const Field *field, gsize width, GError **flaw)
+{
+    Span text = span_trim(field->text);
+    gsize len = 0;
+    while (len < text.len && g_ascii_isalnum(text.data[len]))
+        len++;
+    if (len == 0 || (len < text.len && !parse_whole_number(text, &(gint64){0})))
+        return fail_field(field, "is padded in the row key, so it can have only digits and letters", flaw);
+    for (gsize padded = len; padded < width; padded++)
+        append_integer(key, 1, '0');
+    append_span(key, (Span){text.data, len});
+    return TRUE;
+}
+
 static gboolean make_key(const Layout *layout, const Field *fields, gsize count, Batch *batch, Span *out_key,
                          GError **flaw)
 {
@@ -285,9 +300,10 @@ static gboolean make_key(const Layout *layout, const Field *fields, gsize count,
         if (field == NULL || field->text.len == 0)
             return fail(flaw, FERRY_ERROR_REFUSED, "the row key needs the field '%s', which is %s",
                         part->field, field == NULL ? "missing" : "empty");
-        for (gsize len = field->text.len; len < part->width; len++)
-            append_integer(key, 1, '0');
-        append_span(key, field->text);
+        if (part->width == 0)
+            append_span(key, field->text);
+        else if (!append_padded(key, field, part->width, flaw))
+            return FALSE;
     }
     *out_key = batch_keep(batch, span_of_buffer(key));
     return TRUE;

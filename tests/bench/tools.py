@@ -78,7 +78,7 @@ class Hbferry:
         return measure(self._command(verb, source, target, options), self.log)
 
     def inspect(self, path):
-        return measure([str(BINARY), "inspect", str(path), "--json", f"--config={self._config}"], self.log)
+        return measure([str(BINARY), "inspect", str(path), "--json", "--config=/dev/null"], self.log)
 
     @contextmanager
     def following(self, source, target):

@@ -160,7 +160,9 @@ def test_json_is_read_as_python_reads_it(ferry):
         expected[record["k"]] = {name: record[name].encode() for name in "kbc" if name in record}
     found = parsed(ferry, write(ferry, "a.jsonl", "\n".join(lines)), "--family=f", "--row-key={k}", expect=3)
     assert {row for row, _ in found} == set(expected) and len(expected) > 500
-    assert all(unescape(found[row, name]) == value for row in expected for name, value in expected[row].items())
+    assert all(
+        unescape(found[row, name]) == value for row in expected for name, value in expected[row].items()
+    )
 
 
 def test_bad_lines_are_listed_and_the_rest_lands(ferry, target):

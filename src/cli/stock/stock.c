@@ -329,6 +329,7 @@ static void translate(Translation *line, char **words)
         return;
     line->cluster = choose_cluster(line, config);
     line->peer = g_strdup(line_flag(line, "peer"));
+    line->config = config;
     tool->translate(line);
     judge_leftovers(line);
 }
@@ -342,7 +343,7 @@ GStrv stock_translate(const StockTool *tool, char **words, GError **error)
                          options = g_ptr_array_new_with_free_func(g_free),
                          own = g_ptr_array_new_with_free_func(g_free),
                          taken = g_ptr_array_new_with_free_func(g_free);
-    Translation line = {tool, keys, flags, arguments, NULL, NULL, places, options, own, taken, NULL};
+    Translation line = {tool, keys, flags, arguments, NULL, NULL, places, options, own, taken, NULL, NULL};
     translate(&line, words);
     g_free(line.cluster);
     g_free(line.peer);

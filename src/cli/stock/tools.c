@@ -182,6 +182,13 @@ static void import_tsv(Translation *line)
     line_switch(line, "no-create");
 }
 
+static gboolean takes_filters(const Translation *line)
+{
+    g_autoptr(Address) table =
+        line->error == NULL ? config_resolve(line->config, line->places->pdata[1], NULL) : NULL;
+    return table != NULL && !g_str_has_prefix(table->scheme, "rest");
+}
+
 static void row_counter(Translation *line)
 {
     const char *range = line_flag(line, "range");
@@ -199,7 +206,7 @@ static void row_counter(Translation *line)
     }
     line_option(line, "columns", columns->str);
     line_option(line, "versions", "1");
-    line_option(line, "filter", "FirstKeyOnlyFilter()");
+    line_option(line, "filter", takes_filters(line) ? "FirstKeyOnlyFilter()" : NULL);
     if (g_strv_length(bounds) != 2 || strchr(first_of(range, ""), ';') != NULL) {
         line_fail(line, "--range takes one START,STOP; count several ranges one by one");
         return;

@@ -17,6 +17,7 @@ typedef struct {
     GPtrArray *options; /* made by the translation */
     GPtrArray *own;     /* hbferry's options that were typed among the stock ones */
     GPtrArray *taken;
+    const Config *config;
     GError *error; /* the first failure; later steps need not check */
 } Translation;
 

@@ -74,4 +74,4 @@ lint-c: $(PROTO_SOURCES)
 clean:
 	rm -rf build
 
-include tests/tests.mk
+include conf/install.mk tests/tests.mk

@@ -8,8 +8,6 @@
 #include <signal.h>
 #include <stdio.h>
 
-#define VERSION "0.1.0"
-
 static const Command commands[] = {
     {"copy", "SOURCE TARGET", "Copy a table in one pass, creating the target if it is missing", FOR_COPY,
      command_job, NULL},
@@ -95,16 +93,14 @@ static int dispatch(char **argv)
     }
     gboolean asks_help = g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, argv[0]);
     if (g_str_equal(argv[0], "--version")) {
-        puts("hbferry " VERSION);
+        puts("hbferry " HBFERRY_VERSION);
     } else if (asks_help && argv[1] == NULL) {
         print_overview(commands);
-    } else if (asks_help && g_str_equal(argv[1], "options")) {
-        print_reference(commands);
     } else if (asks_help && stock_find(argv[1]) != NULL) {
         stock_print_help(stock_find(argv[1]));
     } else if (stock_find(argv[0]) != NULL) {
         return run_stock_tool(stock_find(argv[0]), argv);
-    } else {
+    } else if (!asks_help || !print_reference(argv[1], commands)) {
         const Command *command = find_command(argv[asks_help]);
         if (command == NULL)
             return EXIT_REFUSED;

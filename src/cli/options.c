@@ -24,6 +24,11 @@ const char *option_suggest(const char *typed, CommandSet commands)
     return text_nearest(typed, (const char *const *)names->pdata);
 }
 
+char *option_spell(const Option *option)
+{
+    return g_strconcat("--", option->name, option->argument != NULL ? " " : NULL, option->argument, NULL);
+}
+
 char *option_describe(const Option *option)
 {
     return option->fallback != NULL ? g_strdup_printf("%s (default: %s)", option->help, option->fallback)

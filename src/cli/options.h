@@ -73,6 +73,9 @@ const Option *option_find(const char *name);
 /* The nearest name among a command's options, or NULL. */
 const char *option_suggest(const char *typed, CommandSet commands);
 
+/* As in "--since TIME". */
+char *option_spell(const Option *option);
+
 /* The help text with its default. */
 char *option_describe(const Option *option);
 

@@ -46,6 +46,12 @@ h_hbase_if_mutate_rows_ts (HHbaseIf *iface, const GByteArray * tableName, const 
 }
 
 gboolean
+h_hbase_if_get_table_names (HHbaseIf *iface, GPtrArray ** _return, HTIOError ** io, GError **error)
+{
+  return H_HBASE_IF_GET_INTERFACE (iface)->get_table_names (iface, _return, io, error);
+}
+
+gboolean
 h_hbase_if_get_table_regions (HHbaseIf *iface, GPtrArray ** _return, const GByteArray * tableName, HTIOError ** io, GError **error)
 {
   return H_HBASE_IF_GET_INTERFACE (iface)->get_table_regions (iface, _return, tableName, io, error);
@@ -186,8 +192,8 @@ gboolean h_hbase_client_send_scanner_open_with_scan (HHbaseIf * iface, const GBy
       return 0;
     xfer += ret;
     {
-      gchar * key34 = NULL;
-      GByteArray * val35 = NULL;
+      gchar * key36 = NULL;
+      GByteArray * val37 = NULL;
       GList *key_list = NULL, *iter = NULL;
       gchar ** keys;
       int i = 0, key_count;
@@ -205,14 +211,14 @@ gboolean h_hbase_client_send_scanner_open_with_scan (HHbaseIf * iface, const GBy
 
       for (i = 0; i < key_count; ++i)
       {
-        key34 = keys[i];
-        val35 = (GByteArray *) g_hash_table_lookup (((GHashTable *) attributes), (gpointer) key34);
+        key36 = keys[i];
+        val37 = (GByteArray *) g_hash_table_lookup (((GHashTable *) attributes), (gpointer) key36);
 
-        if ((ret = thrift_protocol_write_string (protocol,  key34, error)) < 0)
+        if ((ret = thrift_protocol_write_string (protocol,  key36, error)) < 0)
           return 0;
         xfer += ret;
 
-        if ((ret = thrift_protocol_write_binary (protocol,  val35 ? ((GByteArray *)  val35)->data : NULL,  val35 ? ((GByteArray *)  val35)->len : 0, error)) < 0)
+        if ((ret = thrift_protocol_write_binary (protocol,  val37 ? ((GByteArray *)  val37)->data : NULL,  val37 ? ((GByteArray *)  val37)->len : 0, error)) < 0)
           return 0;
         xfer += ret;
 
@@ -555,19 +561,19 @@ gboolean h_hbase_client_recv_scanner_get_list (HHbaseIf * iface, GPtrArray ** _r
               /* iterate through list elements */
               for (i = 0; i < size; i++)
               {
-                HTRowResult * _elem36 = NULL;
-                if ( _elem36 != NULL)
+                HTRowResult * _elem38 = NULL;
+                if ( _elem38 != NULL)
                 {
-                  g_object_unref (_elem36);
+                  g_object_unref (_elem38);
                 }
-                _elem36 = g_object_new (H_TYPE_T_ROW_RESULT, NULL);
-                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem36), protocol, error)) < 0)
+                _elem38 = g_object_new (H_TYPE_T_ROW_RESULT, NULL);
+                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem38), protocol, error)) < 0)
                 {
-                  g_object_unref (_elem36);
+                  g_object_unref (_elem38);
                   return 0;
                 }
                 xfer += ret;
-                g_ptr_array_add (*_return, _elem36);
+                g_ptr_array_add (*_return, _elem38);
               }
               if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
                 return 0;
@@ -916,14 +922,14 @@ gboolean h_hbase_client_send_get_rows_with_columns_ts (HHbaseIf * iface, const G
       return 0;
     xfer += ret;
     {
-      guint i37;
+      guint i39;
 
       if ((ret = thrift_protocol_write_list_begin (protocol, T_STRING, (gint32) (rows ? rows->len : 0), error)) < 0)
         return 0;
       xfer += ret;
-      for (i37 = 0; i37 < (rows ? rows->len : 0); i37++)
+      for (i39 = 0; i39 < (rows ? rows->len : 0); i39++)
       {
-        if ((ret = thrift_protocol_write_binary (protocol, ((gchar*)g_ptr_array_index ((GPtrArray *) rows, i37)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) rows, i37)))->data : NULL, ((gchar*)g_ptr_array_index ((GPtrArray *) rows, i37)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) rows, i37)))->len : 0, error)) < 0)
+        if ((ret = thrift_protocol_write_binary (protocol, ((gchar*)g_ptr_array_index ((GPtrArray *) rows, i39)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) rows, i39)))->data : NULL, ((gchar*)g_ptr_array_index ((GPtrArray *) rows, i39)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) rows, i39)))->len : 0, error)) < 0)
           return 0;
         xfer += ret;
 
@@ -939,14 +945,14 @@ gboolean h_hbase_client_send_get_rows_with_columns_ts (HHbaseIf * iface, const G
       return 0;
     xfer += ret;
     {
-      guint i38;
+      guint i40;
 
       if ((ret = thrift_protocol_write_list_begin (protocol, T_STRING, (gint32) (columns ? columns->len : 0), error)) < 0)
         return 0;
       xfer += ret;
-      for (i38 = 0; i38 < (columns ? columns->len : 0); i38++)
+      for (i40 = 0; i40 < (columns ? columns->len : 0); i40++)
       {
-        if ((ret = thrift_protocol_write_binary (protocol, ((gchar*)g_ptr_array_index ((GPtrArray *) columns, i38)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) columns, i38)))->data : NULL, ((gchar*)g_ptr_array_index ((GPtrArray *) columns, i38)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) columns, i38)))->len : 0, error)) < 0)
+        if ((ret = thrift_protocol_write_binary (protocol, ((gchar*)g_ptr_array_index ((GPtrArray *) columns, i40)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) columns, i40)))->data : NULL, ((gchar*)g_ptr_array_index ((GPtrArray *) columns, i40)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) columns, i40)))->len : 0, error)) < 0)
           return 0;
         xfer += ret;
 
@@ -1086,19 +1092,19 @@ gboolean h_hbase_client_recv_get_rows_with_columns_ts (HHbaseIf * iface, GPtrArr
               /* iterate through list elements */
               for (i = 0; i < size; i++)
               {
-                HTRowResult * _elem39 = NULL;
-                if ( _elem39 != NULL)
+                HTRowResult * _elem41 = NULL;
+                if ( _elem41 != NULL)
                 {
-                  g_object_unref (_elem39);
+                  g_object_unref (_elem41);
                 }
-                _elem39 = g_object_new (H_TYPE_T_ROW_RESULT, NULL);
-                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem39), protocol, error)) < 0)
+                _elem41 = g_object_new (H_TYPE_T_ROW_RESULT, NULL);
+                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem41), protocol, error)) < 0)
                 {
-                  g_object_unref (_elem39);
+                  g_object_unref (_elem41);
                   return 0;
                 }
                 xfer += ret;
-                g_ptr_array_add (*_return, _elem39);
+                g_ptr_array_add (*_return, _elem41);
               }
               if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
                 return 0;
@@ -1356,19 +1362,19 @@ gboolean h_hbase_client_recv_get_ver_ts (HHbaseIf * iface, GPtrArray ** _return,
               /* iterate through list elements */
               for (i = 0; i < size; i++)
               {
-                HTCell * _elem40 = NULL;
-                if ( _elem40 != NULL)
+                HTCell * _elem42 = NULL;
+                if ( _elem42 != NULL)
                 {
-                  g_object_unref (_elem40);
+                  g_object_unref (_elem42);
                 }
-                _elem40 = g_object_new (H_TYPE_T_CELL, NULL);
-                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem40), protocol, error)) < 0)
+                _elem42 = g_object_new (H_TYPE_T_CELL, NULL);
+                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem42), protocol, error)) < 0)
                 {
-                  g_object_unref (_elem40);
+                  g_object_unref (_elem42);
                   return 0;
                 }
                 xfer += ret;
-                g_ptr_array_add (*_return, _elem40);
+                g_ptr_array_add (*_return, _elem42);
               }
               if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
                 return 0;
@@ -1472,14 +1478,14 @@ gboolean h_hbase_client_send_mutate_rows_ts (HHbaseIf * iface, const GByteArray 
       return 0;
     xfer += ret;
     {
-      guint i41;
+      guint i43;
 
       if ((ret = thrift_protocol_write_list_begin (protocol, T_STRUCT, (gint32) (rowBatches ? rowBatches->len : 0), error)) < 0)
         return 0;
       xfer += ret;
-      for (i41 = 0; i41 < (rowBatches ? rowBatches->len : 0); i41++)
+      for (i43 = 0; i43 < (rowBatches ? rowBatches->len : 0); i43++)
       {
-        if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) rowBatches, i41))), protocol, error)) < 0)
+        if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) rowBatches, i43))), protocol, error)) < 0)
           return 0;
         xfer += ret;
 
@@ -1693,6 +1699,224 @@ gboolean h_hbase_client_mutate_rows_ts (HHbaseIf * iface, const GByteArray * tab
   return TRUE;
 }
 
+gboolean h_hbase_client_send_get_table_names (HHbaseIf * iface, GError ** error)
+{
+  gint32 cseqid = 0;
+  ThriftProtocol * protocol = H_HBASE_CLIENT (iface)->output_protocol;
+
+  if (thrift_protocol_write_message_begin (protocol, "getTableNames", T_CALL, cseqid, error) < 0)
+    return FALSE;
+
+  {
+    gint32 ret;
+    gint32 xfer = 0;
+
+    
+    if ((ret = thrift_protocol_write_struct_begin (protocol, "getTableNames_args", error)) < 0)
+      return 0;
+    xfer += ret;
+    if ((ret = thrift_protocol_write_field_stop (protocol, error)) < 0)
+      return 0;
+    xfer += ret;
+    if ((ret = thrift_protocol_write_struct_end (protocol, error)) < 0)
+      return 0;
+    xfer += ret;
+
+  }
+
+  if (thrift_protocol_write_message_end (protocol, error) < 0)
+    return FALSE;
+  if (!thrift_transport_flush (protocol->transport, error))
+    return FALSE;
+  if (!thrift_transport_write_end (protocol->transport, error))
+    return FALSE;
+
+  return TRUE;
+}
+
+gboolean h_hbase_client_recv_get_table_names (HHbaseIf * iface, GPtrArray ** _return, HTIOError ** io, GError ** error)
+{
+  gint32 rseqid;
+  gchar * fname = NULL;
+  ThriftMessageType mtype;
+  ThriftProtocol * protocol = H_HBASE_CLIENT (iface)->input_protocol;
+  ThriftApplicationException *xception;
+
+  if (thrift_protocol_read_message_begin (protocol, &fname, &mtype, &rseqid, error) < 0) {
+    if (fname) g_free (fname);
+    return FALSE;
+  }
+
+  if (mtype == T_EXCEPTION) {
+    if (fname) g_free (fname);
+    xception = g_object_new (THRIFT_TYPE_APPLICATION_EXCEPTION, NULL);
+    thrift_struct_read (THRIFT_STRUCT (xception), protocol, NULL);
+    thrift_protocol_read_message_end (protocol, NULL);
+    thrift_transport_read_end (protocol->transport, NULL);
+    g_set_error (error, THRIFT_APPLICATION_EXCEPTION_ERROR,xception->type, "application error: %s", xception->message);
+    g_object_unref (xception);
+    return FALSE;
+  } else if (mtype != T_REPLY) {
+    if (fname) g_free (fname);
+    thrift_protocol_skip (protocol, T_STRUCT, NULL);
+    thrift_protocol_read_message_end (protocol, NULL);
+    thrift_transport_read_end (protocol->transport, NULL);
+    g_set_error (error, THRIFT_APPLICATION_EXCEPTION_ERROR, THRIFT_APPLICATION_EXCEPTION_ERROR_INVALID_MESSAGE_TYPE, "invalid message type %d, expected T_REPLY", mtype);
+    return FALSE;
+  } else if (strncmp (fname, "getTableNames", 13) != 0) {
+    thrift_protocol_skip (protocol, T_STRUCT, NULL);
+    thrift_protocol_read_message_end (protocol,error);
+    thrift_transport_read_end (protocol->transport, error);
+    g_set_error (error, THRIFT_APPLICATION_EXCEPTION_ERROR, THRIFT_APPLICATION_EXCEPTION_ERROR_WRONG_METHOD_NAME, "wrong method name %s, expected getTableNames", fname);
+    if (fname) g_free (fname);
+    return FALSE;
+  }
+  if (fname) g_free (fname);
+
+  {
+    gint32 ret;
+    gint32 xfer = 0;
+    gchar *name = NULL;
+    ThriftType ftype;
+    gint16 fid;
+    guint32 len = 0;
+    gpointer data = NULL;
+    
+
+    /* satisfy -Wall in case these aren't used */
+    THRIFT_UNUSED_VAR (len);
+    THRIFT_UNUSED_VAR (data);
+
+    /* read the struct begin marker */
+    if ((ret = thrift_protocol_read_struct_begin (protocol, &name, error)) < 0)
+    {
+      if (name) g_free (name);
+      return 0;
+    }
+    xfer += ret;
+    if (name) g_free (name);
+    name = NULL;
+
+    /* read the struct fields */
+    while (1)
+    {
+      /* read the beginning of a field */
+      if ((ret = thrift_protocol_read_field_begin (protocol, &name, &ftype, &fid, error)) < 0)
+      {
+        if (name) g_free (name);
+        return 0;
+      }
+      xfer += ret;
+      if (name) g_free (name);
+      name = NULL;
+
+      /* break if we get a STOP field */
+      if (ftype == T_STOP)
+      {
+        break;
+      }
+
+      switch (fid)
+      {
+        case 0:
+          if (ftype == T_LIST)
+          {
+            {
+              guint32 size;
+              guint32 i;
+              ThriftType element_type;
+
+              if ((ret = thrift_protocol_read_list_begin (protocol, &element_type,&size, error)) < 0)
+                return 0;
+              xfer += ret;
+
+              /* iterate through list elements */
+              for (i = 0; i < size; i++)
+              {
+                gchar * _elem44 = NULL;
+                if (_elem44 != NULL)
+                {
+                  g_free(_elem44);
+                  _elem44 = NULL;
+                }
+
+                if ((ret = thrift_protocol_read_string (protocol, &_elem44, error)) < 0)
+                  return 0;
+                xfer += ret;
+                g_ptr_array_add (*_return, _elem44);
+              }
+              if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
+                return 0;
+              xfer += ret;
+            }
+          } else {
+            if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+              return 0;
+            xfer += ret;
+          }
+          break;
+        case 1:
+          if (ftype == T_STRUCT)
+          {
+            /* This struct is an exception */
+            if ( *io != NULL)
+            {
+              g_object_unref (*io);
+            }
+            *io = g_object_new (H_TYPE_T_I_O_ERROR, NULL);
+            if ((ret = thrift_struct_read (THRIFT_STRUCT (*io), protocol, error)) < 0)
+            {
+              g_object_unref (*io);
+              *io = NULL;
+              return 0;
+            }
+            xfer += ret;
+          } else {
+            if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+              return 0;
+            xfer += ret;
+          }
+          break;
+        default:
+          if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+            return 0;
+          xfer += ret;
+          break;
+      }
+      if ((ret = thrift_protocol_read_field_end (protocol, error)) < 0)
+        return 0;
+      xfer += ret;
+    }
+
+    if ((ret = thrift_protocol_read_struct_end (protocol, error)) < 0)
+      return 0;
+    xfer += ret;
+
+  }
+
+  if (thrift_protocol_read_message_end (protocol, error) < 0)
+    return FALSE;
+
+  if (!thrift_transport_read_end (protocol->transport, error))
+    return FALSE;
+
+  if (*io != NULL)
+  {
+      g_set_error (error, H_T_I_O_ERROR_ERROR, H_T_I_O_ERROR_ERROR_CODE, "TIOError");
+      return FALSE;
+  }
+  return TRUE;
+}
+
+gboolean h_hbase_client_get_table_names (HHbaseIf * iface, GPtrArray ** _return, HTIOError ** io, GError ** error)
+{
+  if (!h_hbase_client_send_get_table_names (iface, error))
+    return FALSE;
+  if (!h_hbase_client_recv_get_table_names (iface, _return, io, error))
+    return FALSE;
+  return TRUE;
+}
+
 gboolean h_hbase_client_send_get_table_regions (HHbaseIf * iface, const GByteArray * tableName, GError ** error)
 {
   gint32 cseqid = 0;
@@ -1837,19 +2061,19 @@ gboolean h_hbase_client_recv_get_table_regions (HHbaseIf * iface, GPtrArray ** _
               /* iterate through list elements */
               for (i = 0; i < size; i++)
               {
-                HTRegionInfo * _elem42 = NULL;
-                if ( _elem42 != NULL)
+                HTRegionInfo * _elem45 = NULL;
+                if ( _elem45 != NULL)
                 {
-                  g_object_unref (_elem42);
+                  g_object_unref (_elem45);
                 }
-                _elem42 = g_object_new (H_TYPE_T_REGION_INFO, NULL);
-                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem42), protocol, error)) < 0)
+                _elem45 = g_object_new (H_TYPE_T_REGION_INFO, NULL);
+                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem45), protocol, error)) < 0)
                 {
-                  g_object_unref (_elem42);
+                  g_object_unref (_elem45);
                   return 0;
                 }
                 xfer += ret;
-                g_ptr_array_add (*_return, _elem42);
+                g_ptr_array_add (*_return, _elem45);
               }
               if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
                 return 0;
@@ -2272,30 +2496,30 @@ gboolean h_hbase_client_recv_get_column_descriptors (HHbaseIf * iface, GHashTabl
               /* iterate through each of the map's fields */
               for (i = 0; i < size; i++)
               {
-                gchar * key43 = NULL;
-                HColumnDescriptor * val44 = NULL;
-                if (key43 != NULL)
+                gchar * key46 = NULL;
+                HColumnDescriptor * val47 = NULL;
+                if (key46 != NULL)
                 {
-                  g_free(key43);
-                  key43 = NULL;
+                  g_free(key46);
+                  key46 = NULL;
                 }
 
-                if ((ret = thrift_protocol_read_string (protocol, &key43, error)) < 0)
+                if ((ret = thrift_protocol_read_string (protocol, &key46, error)) < 0)
                   return 0;
                 xfer += ret;
-                if ( val44 != NULL)
+                if ( val47 != NULL)
                 {
-                  g_object_unref (val44);
+                  g_object_unref (val47);
                 }
-                val44 = g_object_new (H_TYPE_COLUMN_DESCRIPTOR, NULL);
-                if ((ret = thrift_struct_read (THRIFT_STRUCT (val44), protocol, error)) < 0)
+                val47 = g_object_new (H_TYPE_COLUMN_DESCRIPTOR, NULL);
+                if ((ret = thrift_struct_read (THRIFT_STRUCT (val47), protocol, error)) < 0)
                 {
-                  g_object_unref (val44);
+                  g_object_unref (val47);
                   return 0;
                 }
                 xfer += ret;
-                if (*_return && key43)
-                  g_hash_table_insert ((GHashTable *)*_return, (gpointer) key43, (gpointer) val44);
+                if (*_return && key46)
+                  g_hash_table_insert ((GHashTable *)*_return, (gpointer) key46, (gpointer) val47);
               }
 
               /* read the map end marker */
@@ -2401,14 +2625,14 @@ gboolean h_hbase_client_send_create_table (HHbaseIf * iface, const GByteArray * 
       return 0;
     xfer += ret;
     {
-      guint i45;
+      guint i48;
 
       if ((ret = thrift_protocol_write_list_begin (protocol, T_STRUCT, (gint32) (columnFamilies ? columnFamilies->len : 0), error)) < 0)
         return 0;
       xfer += ret;
-      for (i45 = 0; i45 < (columnFamilies ? columnFamilies->len : 0); i45++)
+      for (i48 = 0; i48 < (columnFamilies ? columnFamilies->len : 0); i48++)
       {
-        if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) columnFamilies, i45))), protocol, error)) < 0)
+        if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) columnFamilies, i48))), protocol, error)) < 0)
           return 0;
         xfer += ret;
 
@@ -2648,6 +2872,7 @@ h_hbase_if_interface_init (HHbaseIfInterface *iface)
   iface->get_rows_with_columns_ts = h_hbase_client_get_rows_with_columns_ts;
   iface->get_ver_ts = h_hbase_client_get_ver_ts;
   iface->mutate_rows_ts = h_hbase_client_mutate_rows_ts;
+  iface->get_table_names = h_hbase_client_get_table_names;
   iface->get_table_regions = h_hbase_client_get_table_regions;
   iface->is_table_enabled = h_hbase_client_is_table_enabled;
   iface->get_column_descriptors = h_hbase_client_get_column_descriptors;
@@ -2738,6 +2963,13 @@ gboolean h_hbase_handler_mutate_rows_ts (HHbaseIf * iface, const GByteArray * ta
   return H_HBASE_HANDLER_GET_CLASS (iface)->mutate_rows_ts (iface, tableName, rowBatches, timestamp, io, ia, error);
 }
 
+gboolean h_hbase_handler_get_table_names (HHbaseIf * iface, GPtrArray ** _return, HTIOError ** io, GError ** error)
+{
+  g_return_val_if_fail (H_IS_HBASE_HANDLER (iface), FALSE);
+
+  return H_HBASE_HANDLER_GET_CLASS (iface)->get_table_names (iface, _return, io, error);
+}
+
 gboolean h_hbase_handler_get_table_regions (HHbaseIf * iface, GPtrArray ** _return, const GByteArray * tableName, HTIOError ** io, GError ** error)
 {
   g_return_val_if_fail (H_IS_HBASE_HANDLER (iface), FALSE);
@@ -2775,6 +3007,7 @@ h_hbase_handler_hbase_if_interface_init (HHbaseIfInterface *iface)
   iface->get_rows_with_columns_ts = h_hbase_handler_get_rows_with_columns_ts;
   iface->get_ver_ts = h_hbase_handler_get_ver_ts;
   iface->mutate_rows_ts = h_hbase_handler_mutate_rows_ts;
+  iface->get_table_names = h_hbase_handler_get_table_names;
   iface->get_table_regions = h_hbase_handler_get_table_regions;
   iface->is_table_enabled = h_hbase_handler_is_table_enabled;
   iface->get_column_descriptors = h_hbase_handler_get_column_descriptors;
@@ -2796,6 +3029,7 @@ h_hbase_handler_class_init (HHbaseHandlerClass *cls)
   cls->get_rows_with_columns_ts = NULL;
   cls->get_ver_ts = NULL;
   cls->mutate_rows_ts = NULL;
+  cls->get_table_names = NULL;
   cls->get_table_regions = NULL;
   cls->is_table_enabled = NULL;
   cls->get_column_descriptors = NULL;
@@ -2861,6 +3095,12 @@ h_hbase_processor_process_mutate_rows_ts (HHbaseProcessor *,
                                           ThriftProtocol *,
                                           GError **);
 static gboolean
+h_hbase_processor_process_get_table_names (HHbaseProcessor *,
+                                           gint32,
+                                           ThriftProtocol *,
+                                           ThriftProtocol *,
+                                           GError **);
+static gboolean
 h_hbase_processor_process_get_table_regions (HHbaseProcessor *,
                                              gint32,
                                              ThriftProtocol *,
@@ -2886,7 +3126,7 @@ h_hbase_processor_process_create_table (HHbaseProcessor *,
                                         GError **);
 
 static h_hbase_processor_process_function_def
-h_hbase_processor_process_function_defs[10] = {
+h_hbase_processor_process_function_defs[11] = {
   {
     "scannerOpenWithScan",
     h_hbase_processor_process_scanner_open_with_scan
@@ -2910,6 +3150,10 @@ h_hbase_processor_process_function_defs[10] = {
   {
     "mutateRowsTs",
     h_hbase_processor_process_mutate_rows_ts
+  },
+  {
+    "getTableNames",
+    h_hbase_processor_process_get_table_names
   },
   {
     "getTableRegions",
@@ -3740,6 +3984,118 @@ if (ia != NULL)
 }
 
 static gboolean
+h_hbase_processor_process_get_table_names (HHbaseProcessor *self,
+                                           gint32 sequence_id,
+                                           ThriftProtocol *input_protocol,
+                                           ThriftProtocol *output_protocol,
+                                           GError **error)
+{
+  gboolean result = TRUE;
+  ThriftTransport * transport;
+  ThriftApplicationException *xception;
+  HHbaseGetTableNamesArgs * args =
+    g_object_new (H_TYPE_HBASE_GET_TABLE_NAMES_ARGS, NULL);
+
+  g_object_get (input_protocol, "transport", &transport, NULL);
+
+  if ((thrift_struct_read (THRIFT_STRUCT (args), input_protocol, error) != -1) &&
+      (thrift_protocol_read_message_end (input_protocol, error) != -1) &&
+      (thrift_transport_read_end (transport, error) != FALSE))
+  {
+    HTIOError * io = NULL;
+    GPtrArray * return_value;
+    HHbaseGetTableNamesResult * result_struct;
+
+    g_object_unref (transport);
+    g_object_get (output_protocol, "transport", &transport, NULL);
+
+    result_struct = g_object_new (H_TYPE_HBASE_GET_TABLE_NAMES_RESULT, NULL);
+    g_object_get (result_struct, "success", &return_value, NULL);
+
+    if (h_hbase_handler_get_table_names (H_HBASE_IF (self->handler),
+                                         &return_value,
+                                         &io,
+                                         error) == TRUE)
+    {
+      g_object_set (result_struct, "success", return_value, NULL);
+
+      result =
+        ((thrift_protocol_write_message_begin (output_protocol,
+                                               "getTableNames",
+                                               T_REPLY,
+                                               sequence_id,
+                                               error) != -1) &&
+         (thrift_struct_write (THRIFT_STRUCT (result_struct),
+                               output_protocol,
+                               error) != -1));
+    }
+    else
+    {
+      if (io != NULL)
+      {
+        g_object_set (result_struct,
+                      "io", io,
+                      NULL);
+
+        g_object_unref (io);
+        result =
+          ((thrift_protocol_write_message_begin (output_protocol,
+                                                 "getTableNames",
+                                                 T_REPLY,
+                                                 sequence_id,
+                                                 error) != -1) &&
+           (thrift_struct_write (THRIFT_STRUCT (result_struct),
+                                 output_protocol,
+                                 error) != -1));
+      }
+      else
+      {
+        if (*error == NULL)
+          g_warning ("Hbase.getTableNames implementation returned FALSE "
+                     "but did not set an error");
+
+        xception =
+          g_object_new (THRIFT_TYPE_APPLICATION_EXCEPTION,
+                        "type",    *error != NULL ? (*error)->code :
+                                   THRIFT_APPLICATION_EXCEPTION_ERROR_UNKNOWN,
+                        "message", *error != NULL ? (*error)->message : NULL,
+                        NULL);
+        g_clear_error (error);
+
+        result =
+          ((thrift_protocol_write_message_begin (output_protocol,
+                                                 "getTableNames",
+                                                 T_EXCEPTION,
+                                                 sequence_id,
+                                                 error) != -1) &&
+           (thrift_struct_write (THRIFT_STRUCT (xception),
+                                 output_protocol,
+                                 error) != -1));
+
+        g_object_unref (xception);
+      }
+    }
+
+    if (return_value != NULL)
+      g_ptr_array_unref (return_value);
+    g_object_unref (result_struct);
+
+    if (result == TRUE)
+      result =
+        ((thrift_protocol_write_message_end (output_protocol, error) != -1) &&
+         (thrift_transport_write_end (transport, error) != FALSE) &&
+         (thrift_transport_flush (transport, error) != FALSE));
+  }
+  else
+    result = FALSE;
+
+  g_object_unref (transport);
+  g_object_unref (args);
+
+  return result;
+}
+
+static gboolean
 h_hbase_processor_process_get_table_regions (HHbaseProcessor *self,
                                              gint32 sequence_id,
                                              ThriftProtocol *input_protocol,
@@ -4366,7 +4722,7 @@ h_hbase_processor_init (HHbaseProcessor *self)
   self->handler = NULL;
   self->process_map = g_hash_table_new (g_str_hash, g_str_equal);
 
-  for (index = 0; index < 10; index += 1)
+  for (index = 0; index < 11; index += 1)
     g_hash_table_insert (self->process_map,
                          h_hbase_processor_process_function_defs[index].name,
                          &h_hbase_processor_process_function_defs[index]);

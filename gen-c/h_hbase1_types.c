@@ -7970,6 +7970,489 @@ h_hbase_mutate_rows_ts_result_get_type (void)
   return type;
 }
 
+/* reads a hbase_get_table_names_args object */
+static gint32
+h_hbase_get_table_names_args_read (ThriftStruct *object, ThriftProtocol *protocol, GError **error)
+{
+  gint32 ret;
+  gint32 xfer = 0;
+  gchar *name = NULL;
+  ThriftType ftype;
+  gint16 fid;
+  guint32 len = 0;
+  gpointer data = NULL;
+  HHbaseGetTableNamesArgs * this_object = H_HBASE_GET_TABLE_NAMES_ARGS(object);
+
+  /* satisfy -Wall in case these aren't used */
+  THRIFT_UNUSED_VAR (len);
+  THRIFT_UNUSED_VAR (data);
+  THRIFT_UNUSED_VAR (this_object);
+
+  /* read the struct begin marker */
+  if ((ret = thrift_protocol_read_struct_begin (protocol, &name, error)) < 0)
+  {
+    if (name) g_free (name);
+    return -1;
+  }
+  xfer += ret;
+  if (name) g_free (name);
+  name = NULL;
+
+  /* read the struct fields */
+  while (1)
+  {
+    /* read the beginning of a field */
+    if ((ret = thrift_protocol_read_field_begin (protocol, &name, &ftype, &fid, error)) < 0)
+    {
+      if (name) g_free (name);
+      return -1;
+    }
+    xfer += ret;
+    if (name) g_free (name);
+    name = NULL;
+
+    /* break if we get a STOP field */
+    if (ftype == T_STOP)
+    {
+      break;
+    }
+
+    switch (fid)
+    {
+      default:
+        if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+          return -1;
+        xfer += ret;
+        break;
+    }
+    if ((ret = thrift_protocol_read_field_end (protocol, error)) < 0)
+      return -1;
+    xfer += ret;
+  }
+
+  if ((ret = thrift_protocol_read_struct_end (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+
+  return xfer;
+}
+
+static gint32
+h_hbase_get_table_names_args_write (ThriftStruct *object, ThriftProtocol *protocol, GError **error)
+{
+  gint32 ret;
+  gint32 xfer = 0;
+
+  HHbaseGetTableNamesArgs * this_object = H_HBASE_GET_TABLE_NAMES_ARGS(object);
+  THRIFT_UNUSED_VAR (this_object);
+  if ((ret = thrift_protocol_write_struct_begin (protocol, "HbaseGetTableNamesArgs", error)) < 0)
+    return -1;
+  xfer += ret;
+  if ((ret = thrift_protocol_write_field_stop (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+  if ((ret = thrift_protocol_write_struct_end (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+
+  return xfer;
+}
+
+static void 
+h_hbase_get_table_names_args_instance_init (HHbaseGetTableNamesArgs * object)
+{
+  /* satisfy -Wall */
+  THRIFT_UNUSED_VAR (object);
+}
+
+static void 
+h_hbase_get_table_names_args_finalize (GObject *object)
+{
+  HHbaseGetTableNamesArgs *tobject = H_HBASE_GET_TABLE_NAMES_ARGS (object);
+
+  /* satisfy -Wall in case we don't use tobject */
+  THRIFT_UNUSED_VAR (tobject);
+}
+
+static void
+h_hbase_get_table_names_args_class_init (HHbaseGetTableNamesArgsClass * cls)
+{
+  GObjectClass *gobject_class = G_OBJECT_CLASS (cls);
+  ThriftStructClass *struct_class = THRIFT_STRUCT_CLASS (cls);
+
+  struct_class->read = h_hbase_get_table_names_args_read;
+  struct_class->write = h_hbase_get_table_names_args_write;
+
+  gobject_class->finalize = h_hbase_get_table_names_args_finalize;
+}
+
+GType
+h_hbase_get_table_names_args_get_type (void)
+{
+  static GType type = 0;
+
+  if (type == 0) 
+  {
+    static const GTypeInfo type_info = 
+    {
+      sizeof (HHbaseGetTableNamesArgsClass),
+      NULL, /* base_init */
+      NULL, /* base_finalize */
+      (GClassInitFunc) h_hbase_get_table_names_args_class_init,
+      NULL, /* class_finalize */
+      NULL, /* class_data */
+      sizeof (HHbaseGetTableNamesArgs),
+      0, /* n_preallocs */
+      (GInstanceInitFunc) h_hbase_get_table_names_args_instance_init,
+      NULL, /* value_table */
+    };
+
+    type = g_type_register_static (THRIFT_TYPE_STRUCT, 
+                                   "HHbaseGetTableNamesArgsType",
+                                   &type_info, 0);
+  }
+
+  return type;
+}
+
+enum _HHbaseGetTableNamesResultProperties
+{
+  PROP_H_HBASE_GET_TABLE_NAMES_RESULT_0,
+  PROP_H_HBASE_GET_TABLE_NAMES_RESULT_SUCCESS,
+  PROP_H_HBASE_GET_TABLE_NAMES_RESULT_IO
+};
+
+/* reads a hbase_get_table_names_result object */
+static gint32
+h_hbase_get_table_names_result_read (ThriftStruct *object, ThriftProtocol *protocol, GError **error)
+{
+  gint32 ret;
+  gint32 xfer = 0;
+  gchar *name = NULL;
+  ThriftType ftype;
+  gint16 fid;
+  guint32 len = 0;
+  gpointer data = NULL;
+  HHbaseGetTableNamesResult * this_object = H_HBASE_GET_TABLE_NAMES_RESULT(object);
+
+  /* satisfy -Wall in case these aren't used */
+  THRIFT_UNUSED_VAR (len);
+  THRIFT_UNUSED_VAR (data);
+  THRIFT_UNUSED_VAR (this_object);
+
+  /* read the struct begin marker */
+  if ((ret = thrift_protocol_read_struct_begin (protocol, &name, error)) < 0)
+  {
+    if (name) g_free (name);
+    return -1;
+  }
+  xfer += ret;
+  if (name) g_free (name);
+  name = NULL;
+
+  /* read the struct fields */
+  while (1)
+  {
+    /* read the beginning of a field */
+    if ((ret = thrift_protocol_read_field_begin (protocol, &name, &ftype, &fid, error)) < 0)
+    {
+      if (name) g_free (name);
+      return -1;
+    }
+    xfer += ret;
+    if (name) g_free (name);
+    name = NULL;
+
+    /* break if we get a STOP field */
+    if (ftype == T_STOP)
+    {
+      break;
+    }
+
+    switch (fid)
+    {
+      case 0:
+        if (ftype == T_LIST)
+        {
+          {
+            guint32 size;
+            guint32 i;
+            ThriftType element_type;
+
+            if ((ret = thrift_protocol_read_list_begin (protocol, &element_type,&size, error)) < 0)
+              return -1;
+            xfer += ret;
+
+            /* iterate through list elements */
+            for (i = 0; i < size; i++)
+            {
+              gchar * _elem26 = NULL;
+              if (_elem26 != NULL)
+              {
+                g_free(_elem26);
+                _elem26 = NULL;
+              }
+
+              if ((ret = thrift_protocol_read_string (protocol, &_elem26, error)) < 0)
+                return -1;
+              xfer += ret;
+              g_ptr_array_add (this_object->success, _elem26);
+            }
+            if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
+              return -1;
+            xfer += ret;
+          }
+          this_object->__isset_success = TRUE;
+        } else {
+          if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+            return -1;
+          xfer += ret;
+        }
+        break;
+      case 1:
+        if (ftype == T_STRUCT)
+        {
+          /* This struct is an exception */
+          if ( this_object->io != NULL)
+          {
+            g_object_unref (this_object->io);
+          }
+          this_object->io = g_object_new (H_TYPE_T_I_O_ERROR, NULL);
+          if ((ret = thrift_struct_read (THRIFT_STRUCT (this_object->io), protocol, error)) < 0)
+          {
+            g_object_unref (this_object->io);
+            this_object->io = NULL;
+            return -1;
+          }
+          xfer += ret;
+          this_object->__isset_io = TRUE;
+        } else {
+          if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+            return -1;
+          xfer += ret;
+        }
+        break;
+      default:
+        if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+          return -1;
+        xfer += ret;
+        break;
+    }
+    if ((ret = thrift_protocol_read_field_end (protocol, error)) < 0)
+      return -1;
+    xfer += ret;
+  }
+
+  if ((ret = thrift_protocol_read_struct_end (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+
+  return xfer;
+}
+
+static gint32
+h_hbase_get_table_names_result_write (ThriftStruct *object, ThriftProtocol *protocol, GError **error)
+{
+  gint32 ret;
+  gint32 xfer = 0;
+
+  HHbaseGetTableNamesResult * this_object = H_HBASE_GET_TABLE_NAMES_RESULT(object);
+  THRIFT_UNUSED_VAR (this_object);
+  if ((ret = thrift_protocol_write_struct_begin (protocol, "HbaseGetTableNamesResult", error)) < 0)
+    return -1;
+  xfer += ret;
+  if (this_object->__isset_success == TRUE) {
+    if ((ret = thrift_protocol_write_field_begin (protocol, "success", T_LIST, 0, error)) < 0)
+      return -1;
+    xfer += ret;
+    {
+      guint i27;
+
+      if ((ret = thrift_protocol_write_list_begin (protocol, T_STRING, (gint32) (this_object->success ? this_object->success->len : 0), error)) < 0)
+        return -1;
+      xfer += ret;
+      for (i27 = 0; i27 < (this_object->success ? this_object->success->len : 0); i27++)
+      {
+        if ((ret = thrift_protocol_write_string (protocol, ((gchar*)g_ptr_array_index ((GPtrArray *) this_object->success, i27)), error)) < 0)
+          return -1;
+        xfer += ret;
+
+      }
+      if ((ret = thrift_protocol_write_list_end (protocol, error)) < 0)
+        return -1;
+      xfer += ret;
+    }
+    if ((ret = thrift_protocol_write_field_end (protocol, error)) < 0)
+      return -1;
+    xfer += ret;
+  }
+  if (this_object->__isset_io == TRUE) {
+    if ((ret = thrift_protocol_write_field_begin (protocol, "io", T_STRUCT, 1, error)) < 0)
+      return -1;
+    xfer += ret;
+    if ((ret = thrift_struct_write (THRIFT_STRUCT (this_object->io), protocol, error)) < 0)
+      return -1;
+    xfer += ret;
+
+    if ((ret = thrift_protocol_write_field_end (protocol, error)) < 0)
+      return -1;
+    xfer += ret;
+  }
+  if ((ret = thrift_protocol_write_field_stop (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+  if ((ret = thrift_protocol_write_struct_end (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+
+  return xfer;
+}
+
+static void
+h_hbase_get_table_names_result_set_property (GObject *object,
+                                             guint property_id,
+                                             const GValue *value,
+                                             GParamSpec *pspec)
+{
+  HHbaseGetTableNamesResult *self = H_HBASE_GET_TABLE_NAMES_RESULT (object);
+
+  switch (property_id)
+  {
+    case PROP_H_HBASE_GET_TABLE_NAMES_RESULT_SUCCESS:
+      if (self->success != NULL)
+        g_ptr_array_unref (self->success);
+      self->success = g_value_dup_boxed (value);
+      self->__isset_success = TRUE;
+      break;
+
+    case PROP_H_HBASE_GET_TABLE_NAMES_RESULT_IO:
+      if (self->io != NULL)
+        g_object_unref (self->io);
+      self->io = g_value_dup_object (value);
+      self->__isset_io = TRUE;
+      break;
+
+    default:
+      G_OBJECT_WARN_INVALID_PROPERTY_ID (object, property_id, pspec);
+      break;
+  }
+}
+
+static void
+h_hbase_get_table_names_result_get_property (GObject *object,
+                                             guint property_id,
+                                             GValue *value,
+                                             GParamSpec *pspec)
+{
+  HHbaseGetTableNamesResult *self = H_HBASE_GET_TABLE_NAMES_RESULT (object);
+
+  switch (property_id)
+  {
+    case PROP_H_HBASE_GET_TABLE_NAMES_RESULT_SUCCESS:
+      g_value_set_boxed (value, self->success);
+      break;
+
+    case PROP_H_HBASE_GET_TABLE_NAMES_RESULT_IO:
+      g_value_set_object (value, self->io);
+      break;
+
+    default:
+      G_OBJECT_WARN_INVALID_PROPERTY_ID (object, property_id, pspec);
+      break;
+  }
+}
+
+static void 
+h_hbase_get_table_names_result_instance_init (HHbaseGetTableNamesResult * object)
+{
+  /* satisfy -Wall */
+  THRIFT_UNUSED_VAR (object);
+  object->success = g_ptr_array_new_with_free_func (g_free);
+  object->__isset_success = FALSE;
+  object->io = NULL;
+  object->__isset_io = FALSE;
+}
+
+static void 
+h_hbase_get_table_names_result_finalize (GObject *object)
+{
+  HHbaseGetTableNamesResult *tobject = H_HBASE_GET_TABLE_NAMES_RESULT (object);
+
+  /* satisfy -Wall in case we don't use tobject */
+  THRIFT_UNUSED_VAR (tobject);
+  if (tobject->success != NULL)
+  {
+    g_ptr_array_unref (tobject->success);
+    tobject->success = NULL;
+  }
+  if (tobject->io != NULL)
+  {
+    g_object_unref(tobject->io);
+    tobject->io = NULL;
+  }
+}
+
+static void
+h_hbase_get_table_names_result_class_init (HHbaseGetTableNamesResultClass * cls)
+{
+  GObjectClass *gobject_class = G_OBJECT_CLASS (cls);
+  ThriftStructClass *struct_class = THRIFT_STRUCT_CLASS (cls);
+
+  struct_class->read = h_hbase_get_table_names_result_read;
+  struct_class->write = h_hbase_get_table_names_result_write;
+
+  gobject_class->finalize = h_hbase_get_table_names_result_finalize;
+  gobject_class->get_property = h_hbase_get_table_names_result_get_property;
+  gobject_class->set_property = h_hbase_get_table_names_result_set_property;
+
+  g_object_class_install_property
+    (gobject_class,
+     PROP_H_HBASE_GET_TABLE_NAMES_RESULT_SUCCESS,
+     g_param_spec_boxed ("success",
+                         NULL,
+                         NULL,
+                         G_TYPE_PTR_ARRAY,
+                         G_PARAM_READWRITE));
+
+  g_object_class_install_property
+    (gobject_class,
+     PROP_H_HBASE_GET_TABLE_NAMES_RESULT_IO,
+     g_param_spec_object ("io",
+                         NULL,
+                         NULL,
+                         H_TYPE_T_I_O_ERROR,
+                         G_PARAM_READWRITE));
+}
+
+GType
+h_hbase_get_table_names_result_get_type (void)
+{
+  static GType type = 0;
+
+  if (type == 0) 
+  {
+    static const GTypeInfo type_info = 
+    {
+      sizeof (HHbaseGetTableNamesResultClass),
+      NULL, /* base_init */
+      NULL, /* base_finalize */
+      (GClassInitFunc) h_hbase_get_table_names_result_class_init,
+      NULL, /* class_finalize */
+      NULL, /* class_data */
+      sizeof (HHbaseGetTableNamesResult),
+      0, /* n_preallocs */
+      (GInstanceInitFunc) h_hbase_get_table_names_result_instance_init,
+      NULL, /* value_table */
+    };
+
+    type = g_type_register_static (THRIFT_TYPE_STRUCT, 
+                                   "HHbaseGetTableNamesResultType",
+                                   &type_info, 0);
+  }
+
+  return type;
+}
+
 enum _HHbaseGetTableRegionsArgsProperties
 {
   PROP_H_HBASE_GET_TABLE_REGIONS_ARGS_0,
@@ -8285,19 +8768,19 @@ h_hbase_get_table_regions_result_read (ThriftStruct *object, ThriftProtocol *pro
             /* iterate through list elements */
             for (i = 0; i < size; i++)
             {
-              HTRegionInfo * _elem26 = NULL;
-              if ( _elem26 != NULL)
+              HTRegionInfo * _elem28 = NULL;
+              if ( _elem28 != NULL)
               {
-                g_object_unref (_elem26);
+                g_object_unref (_elem28);
               }
-              _elem26 = g_object_new (H_TYPE_T_REGION_INFO, NULL);
-              if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem26), protocol, error)) < 0)
+              _elem28 = g_object_new (H_TYPE_T_REGION_INFO, NULL);
+              if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem28), protocol, error)) < 0)
               {
-                g_object_unref (_elem26);
+                g_object_unref (_elem28);
                 return -1;
               }
               xfer += ret;
-              g_ptr_array_add (this_object->success, _elem26);
+              g_ptr_array_add (this_object->success, _elem28);
             }
             if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
               return -1;
@@ -8367,14 +8850,14 @@ h_hbase_get_table_regions_result_write (ThriftStruct *object, ThriftProtocol *pr
       return -1;
     xfer += ret;
     {
-      guint i27;
+      guint i29;
 
       if ((ret = thrift_protocol_write_list_begin (protocol, T_STRUCT, (gint32) (this_object->success ? this_object->success->len : 0), error)) < 0)
         return -1;
       xfer += ret;
-      for (i27 = 0; i27 < (this_object->success ? this_object->success->len : 0); i27++)
+      for (i29 = 0; i29 < (this_object->success ? this_object->success->len : 0); i29++)
       {
-        if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) this_object->success, i27))), protocol, error)) < 0)
+        if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) this_object->success, i29))), protocol, error)) < 0)
           return -1;
         xfer += ret;
 
@@ -9408,30 +9891,30 @@ h_hbase_get_column_descriptors_result_read (ThriftStruct *object, ThriftProtocol
             /* iterate through each of the map's fields */
             for (i = 0; i < size; i++)
             {
-              gchar * key28 = NULL;
-              HColumnDescriptor * val29 = NULL;
-              if (key28 != NULL)
+              gchar * key30 = NULL;
+              HColumnDescriptor * val31 = NULL;
+              if (key30 != NULL)
               {
-                g_free(key28);
-                key28 = NULL;
+                g_free(key30);
+                key30 = NULL;
               }
 
-              if ((ret = thrift_protocol_read_string (protocol, &key28, error)) < 0)
+              if ((ret = thrift_protocol_read_string (protocol, &key30, error)) < 0)
                 return -1;
               xfer += ret;
-              if ( val29 != NULL)
+              if ( val31 != NULL)
               {
-                g_object_unref (val29);
+                g_object_unref (val31);
               }
-              val29 = g_object_new (H_TYPE_COLUMN_DESCRIPTOR, NULL);
-              if ((ret = thrift_struct_read (THRIFT_STRUCT (val29), protocol, error)) < 0)
+              val31 = g_object_new (H_TYPE_COLUMN_DESCRIPTOR, NULL);
+              if ((ret = thrift_struct_read (THRIFT_STRUCT (val31), protocol, error)) < 0)
               {
-                g_object_unref (val29);
+                g_object_unref (val31);
                 return -1;
               }
               xfer += ret;
-              if (this_object->success && key28)
-                g_hash_table_insert ((GHashTable *)this_object->success, (gpointer) key28, (gpointer) val29);
+              if (this_object->success && key30)
+                g_hash_table_insert ((GHashTable *)this_object->success, (gpointer) key30, (gpointer) val31);
             }
 
             /* read the map end marker */
@@ -9503,8 +9986,8 @@ h_hbase_get_column_descriptors_result_write (ThriftStruct *object, ThriftProtoco
       return -1;
     xfer += ret;
     {
-      gchar * key30 = NULL;
-      HColumnDescriptor * val31 = NULL;
+      gchar * key32 = NULL;
+      HColumnDescriptor * val33 = NULL;
       GList *key_list = NULL, *iter = NULL;
       gchar ** keys;
       int i = 0, key_count;
@@ -9522,14 +10005,14 @@ h_hbase_get_column_descriptors_result_write (ThriftStruct *object, ThriftProtoco
 
       for (i = 0; i < key_count; ++i)
       {
-        key30 = keys[i];
-        val31 = (HColumnDescriptor *) g_hash_table_lookup (((GHashTable *) this_object->success), (gpointer) key30);
+        key32 = keys[i];
+        val33 = (HColumnDescriptor *) g_hash_table_lookup (((GHashTable *) this_object->success), (gpointer) key32);
 
-        if ((ret = thrift_protocol_write_string (protocol,  key30, error)) < 0)
+        if ((ret = thrift_protocol_write_string (protocol,  key32, error)) < 0)
           return -1;
         xfer += ret;
 
-        if ((ret = thrift_struct_write (THRIFT_STRUCT ( val31), protocol, error)) < 0)
+        if ((ret = thrift_struct_write (THRIFT_STRUCT ( val33), protocol, error)) < 0)
           return -1;
         xfer += ret;
 
@@ -9802,19 +10285,19 @@ h_hbase_create_table_args_read (ThriftStruct *object, ThriftProtocol *protocol, 
             /* iterate through list elements */
             for (i = 0; i < size; i++)
             {
-              HColumnDescriptor * _elem32 = NULL;
-              if ( _elem32 != NULL)
+              HColumnDescriptor * _elem34 = NULL;
+              if ( _elem34 != NULL)
               {
-                g_object_unref (_elem32);
+                g_object_unref (_elem34);
               }
-              _elem32 = g_object_new (H_TYPE_COLUMN_DESCRIPTOR, NULL);
-              if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem32), protocol, error)) < 0)
+              _elem34 = g_object_new (H_TYPE_COLUMN_DESCRIPTOR, NULL);
+              if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem34), protocol, error)) < 0)
               {
-                g_object_unref (_elem32);
+                g_object_unref (_elem34);
                 return -1;
               }
               xfer += ret;
-              g_ptr_array_add (this_object->columnFamilies, _elem32);
+              g_ptr_array_add (this_object->columnFamilies, _elem34);
             }
             if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
               return -1;
@@ -9870,14 +10353,14 @@ h_hbase_create_table_args_write (ThriftStruct *object, ThriftProtocol *protocol,
     return -1;
   xfer += ret;
   {
-    guint i33;
+    guint i35;
 
     if ((ret = thrift_protocol_write_list_begin (protocol, T_STRUCT, (gint32) (this_object->columnFamilies ? this_object->columnFamilies->len : 0), error)) < 0)
       return -1;
     xfer += ret;
-    for (i33 = 0; i33 < (this_object->columnFamilies ? this_object->columnFamilies->len : 0); i33++)
+    for (i35 = 0; i35 < (this_object->columnFamilies ? this_object->columnFamilies->len : 0); i35++)
     {
-      if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) this_object->columnFamilies, i33))), protocol, error)) < 0)
+      if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) this_object->columnFamilies, i35))), protocol, error)) < 0)
         return -1;
       xfer += ret;
 

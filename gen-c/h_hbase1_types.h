@@ -644,6 +644,56 @@ GType h_hbase_mutate_rows_ts_result_get_type (void);
 #define H_IS_HBASE_MUTATE_ROWS_TS_RESULT_CLASS(c) (G_TYPE_CHECK_CLASS_TYPE ((c), H_TYPE_HBASE_MUTATE_ROWS_TS_RESULT))
 #define H_HBASE_MUTATE_ROWS_TS_RESULT_GET_CLASS(obj) (G_TYPE_INSTANCE_GET_CLASS ((obj), H_TYPE_HBASE_MUTATE_ROWS_TS_RESULT, HHbaseMutateRowsTsResultClass))
 
+/* struct HbaseGetTableNamesArgs */
+struct _HHbaseGetTableNamesArgs
+{ 
+  ThriftStruct parent; 
+
+  /* public */
+};
+typedef struct _HHbaseGetTableNamesArgs HHbaseGetTableNamesArgs;
+
+struct _HHbaseGetTableNamesArgsClass
+{
+  ThriftStructClass parent;
+};
+typedef struct _HHbaseGetTableNamesArgsClass HHbaseGetTableNamesArgsClass;
+
+GType h_hbase_get_table_names_args_get_type (void);
+#define H_TYPE_HBASE_GET_TABLE_NAMES_ARGS (h_hbase_get_table_names_args_get_type())
+#define H_HBASE_GET_TABLE_NAMES_ARGS(obj) (G_TYPE_CHECK_INSTANCE_CAST ((obj), H_TYPE_HBASE_GET_TABLE_NAMES_ARGS, HHbaseGetTableNamesArgs))
+#define H_HBASE_GET_TABLE_NAMES_ARGS_CLASS(c) (G_TYPE_CHECK_CLASS_CAST ((c), H__TYPE_HBASE_GET_TABLE_NAMES_ARGS, HHbaseGetTableNamesArgsClass))
+#define H_IS_HBASE_GET_TABLE_NAMES_ARGS(obj) (G_TYPE_CHECK_INSTANCE_TYPE ((obj), H_TYPE_HBASE_GET_TABLE_NAMES_ARGS))
+#define H_IS_HBASE_GET_TABLE_NAMES_ARGS_CLASS(c) (G_TYPE_CHECK_CLASS_TYPE ((c), H_TYPE_HBASE_GET_TABLE_NAMES_ARGS))
+#define H_HBASE_GET_TABLE_NAMES_ARGS_GET_CLASS(obj) (G_TYPE_INSTANCE_GET_CLASS ((obj), H_TYPE_HBASE_GET_TABLE_NAMES_ARGS, HHbaseGetTableNamesArgsClass))
+
+/* struct HbaseGetTableNamesResult */
+struct _HHbaseGetTableNamesResult
+{ 
+  ThriftStruct parent; 
+
+  /* public */
+  GPtrArray * success;
+  gboolean __isset_success;
+  HTIOError * io;
+  gboolean __isset_io;
+};
+typedef struct _HHbaseGetTableNamesResult HHbaseGetTableNamesResult;
+
+struct _HHbaseGetTableNamesResultClass
+{
+  ThriftStructClass parent;
+};
+typedef struct _HHbaseGetTableNamesResultClass HHbaseGetTableNamesResultClass;
+
+GType h_hbase_get_table_names_result_get_type (void);
+#define H_TYPE_HBASE_GET_TABLE_NAMES_RESULT (h_hbase_get_table_names_result_get_type())
+#define H_HBASE_GET_TABLE_NAMES_RESULT(obj) (G_TYPE_CHECK_INSTANCE_CAST ((obj), H_TYPE_HBASE_GET_TABLE_NAMES_RESULT, HHbaseGetTableNamesResult))
+#define H_HBASE_GET_TABLE_NAMES_RESULT_CLASS(c) (G_TYPE_CHECK_CLASS_CAST ((c), H__TYPE_HBASE_GET_TABLE_NAMES_RESULT, HHbaseGetTableNamesResultClass))
+#define H_IS_HBASE_GET_TABLE_NAMES_RESULT(obj) (G_TYPE_CHECK_INSTANCE_TYPE ((obj), H_TYPE_HBASE_GET_TABLE_NAMES_RESULT))
+#define H_IS_HBASE_GET_TABLE_NAMES_RESULT_CLASS(c) (G_TYPE_CHECK_CLASS_TYPE ((c), H_TYPE_HBASE_GET_TABLE_NAMES_RESULT))
+#define H_HBASE_GET_TABLE_NAMES_RESULT_GET_CLASS(obj) (G_TYPE_INSTANCE_GET_CLASS ((obj), H_TYPE_HBASE_GET_TABLE_NAMES_RESULT, HHbaseGetTableNamesResultClass))
+
 /* struct HbaseGetTableRegionsArgs */
 struct _HHbaseGetTableRegionsArgs
 { 

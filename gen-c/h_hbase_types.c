@@ -13752,6 +13752,638 @@ h_t_h_base_service_get_all_region_locations_result_get_type (void)
   return type;
 }
 
+enum _HTHBaseServiceGetTableNamesByPatternArgsProperties
+{
+  PROP_H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS_0,
+  PROP_H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS_REGEX,
+  PROP_H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS_INCLUDE_SYS_TABLES
+};
+
+/* reads a t_h_base_service_get_table_names_by_pattern_args object */
+static gint32
+h_t_h_base_service_get_table_names_by_pattern_args_read (ThriftStruct *object, ThriftProtocol *protocol, GError **error)
+{
+  gint32 ret;
+  gint32 xfer = 0;
+  gchar *name = NULL;
+  ThriftType ftype;
+  gint16 fid;
+  guint32 len = 0;
+  gpointer data = NULL;
+  HTHBaseServiceGetTableNamesByPatternArgs * this_object = H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS(object);
+  gboolean isset_includeSysTables = FALSE;
+
+  /* satisfy -Wall in case these aren't used */
+  THRIFT_UNUSED_VAR (len);
+  THRIFT_UNUSED_VAR (data);
+  THRIFT_UNUSED_VAR (this_object);
+
+  /* read the struct begin marker */
+  if ((ret = thrift_protocol_read_struct_begin (protocol, &name, error)) < 0)
+  {
+    if (name) g_free (name);
+    return -1;
+  }
+  xfer += ret;
+  if (name) g_free (name);
+  name = NULL;
+
+  /* read the struct fields */
+  while (1)
+  {
+    /* read the beginning of a field */
+    if ((ret = thrift_protocol_read_field_begin (protocol, &name, &ftype, &fid, error)) < 0)
+    {
+      if (name) g_free (name);
+      return -1;
+    }
+    xfer += ret;
+    if (name) g_free (name);
+    name = NULL;
+
+    /* break if we get a STOP field */
+    if (ftype == T_STOP)
+    {
+      break;
+    }
+
+    switch (fid)
+    {
+      case 1:
+        if (ftype == T_STRING)
+        {
+          if (this_object->regex != NULL)
+          {
+            g_free(this_object->regex);
+            this_object->regex = NULL;
+          }
+
+          if ((ret = thrift_protocol_read_string (protocol, &this_object->regex, error)) < 0)
+            return -1;
+          xfer += ret;
+          this_object->__isset_regex = TRUE;
+        } else {
+          if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+            return -1;
+          xfer += ret;
+        }
+        break;
+      case 2:
+        if (ftype == T_BOOL)
+        {
+          if ((ret = thrift_protocol_read_bool (protocol, &this_object->includeSysTables, error)) < 0)
+            return -1;
+          xfer += ret;
+          isset_includeSysTables = TRUE;
+        } else {
+          if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+            return -1;
+          xfer += ret;
+        }
+        break;
+      default:
+        if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+          return -1;
+        xfer += ret;
+        break;
+    }
+    if ((ret = thrift_protocol_read_field_end (protocol, error)) < 0)
+      return -1;
+    xfer += ret;
+  }
+
+  if ((ret = thrift_protocol_read_struct_end (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+
+  if (!isset_includeSysTables)
+  {
+    g_set_error (error, THRIFT_PROTOCOL_ERROR,
+                 THRIFT_PROTOCOL_ERROR_INVALID_DATA,
+                 "missing field");
+    return -1;
+  }
+
+  return xfer;
+}
+
+static gint32
+h_t_h_base_service_get_table_names_by_pattern_args_write (ThriftStruct *object, ThriftProtocol *protocol, GError **error)
+{
+  gint32 ret;
+  gint32 xfer = 0;
+
+  HTHBaseServiceGetTableNamesByPatternArgs * this_object = H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS(object);
+  THRIFT_UNUSED_VAR (this_object);
+  if ((ret = thrift_protocol_write_struct_begin (protocol, "THBaseServiceGetTableNamesByPatternArgs", error)) < 0)
+    return -1;
+  xfer += ret;
+  if ((ret = thrift_protocol_write_field_begin (protocol, "regex", T_STRING, 1, error)) < 0)
+    return -1;
+  xfer += ret;
+  if ((ret = thrift_protocol_write_string (protocol, this_object->regex, error)) < 0)
+    return -1;
+  xfer += ret;
+
+  if ((ret = thrift_protocol_write_field_end (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+  if ((ret = thrift_protocol_write_field_begin (protocol, "includeSysTables", T_BOOL, 2, error)) < 0)
+    return -1;
+  xfer += ret;
+  if ((ret = thrift_protocol_write_bool (protocol, this_object->includeSysTables, error)) < 0)
+    return -1;
+  xfer += ret;
+
+  if ((ret = thrift_protocol_write_field_end (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+  if ((ret = thrift_protocol_write_field_stop (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+  if ((ret = thrift_protocol_write_struct_end (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+
+  return xfer;
+}
+
+static void
+h_t_h_base_service_get_table_names_by_pattern_args_set_property (GObject *object,
+                                                                 guint property_id,
+                                                                 const GValue *value,
+                                                                 GParamSpec *pspec)
+{
+  HTHBaseServiceGetTableNamesByPatternArgs *self = H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS (object);
+
+  switch (property_id)
+  {
+    case PROP_H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS_REGEX:
+      if (self->regex != NULL)
+        g_free (self->regex);
+      self->regex = g_value_dup_string (value);
+      self->__isset_regex = TRUE;
+      break;
+
+    case PROP_H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS_INCLUDE_SYS_TABLES:
+      self->includeSysTables = g_value_get_boolean (value);
+      break;
+
+    default:
+      G_OBJECT_WARN_INVALID_PROPERTY_ID (object, property_id, pspec);
+      break;
+  }
+}
+
+static void
+h_t_h_base_service_get_table_names_by_pattern_args_get_property (GObject *object,
+                                                                 guint property_id,
+                                                                 GValue *value,
+                                                                 GParamSpec *pspec)
+{
+  HTHBaseServiceGetTableNamesByPatternArgs *self = H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS (object);
+
+  switch (property_id)
+  {
+    case PROP_H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS_REGEX:
+      g_value_set_string (value, self->regex);
+      break;
+
+    case PROP_H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS_INCLUDE_SYS_TABLES:
+      g_value_set_boolean (value, self->includeSysTables);
+      break;
+
+    default:
+      G_OBJECT_WARN_INVALID_PROPERTY_ID (object, property_id, pspec);
+      break;
+  }
+}
+
+static void 
+h_t_h_base_service_get_table_names_by_pattern_args_instance_init (HTHBaseServiceGetTableNamesByPatternArgs * object)
+{
+  /* satisfy -Wall */
+  THRIFT_UNUSED_VAR (object);
+  object->regex = NULL;
+  object->__isset_regex = FALSE;
+  object->includeSysTables = 0;
+}
+
+static void 
+h_t_h_base_service_get_table_names_by_pattern_args_finalize (GObject *object)
+{
+  HTHBaseServiceGetTableNamesByPatternArgs *tobject = H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS (object);
+
+  /* satisfy -Wall in case we don't use tobject */
+  THRIFT_UNUSED_VAR (tobject);
+  if (tobject->regex != NULL)
+  {
+    g_free(tobject->regex);
+    tobject->regex = NULL;
+  }
+}
+
+static void
+h_t_h_base_service_get_table_names_by_pattern_args_class_init (HTHBaseServiceGetTableNamesByPatternArgsClass * cls)
+{
+  GObjectClass *gobject_class = G_OBJECT_CLASS (cls);
+  ThriftStructClass *struct_class = THRIFT_STRUCT_CLASS (cls);
+
+  struct_class->read = h_t_h_base_service_get_table_names_by_pattern_args_read;
+  struct_class->write = h_t_h_base_service_get_table_names_by_pattern_args_write;
+
+  gobject_class->finalize = h_t_h_base_service_get_table_names_by_pattern_args_finalize;
+  gobject_class->get_property = h_t_h_base_service_get_table_names_by_pattern_args_get_property;
+  gobject_class->set_property = h_t_h_base_service_get_table_names_by_pattern_args_set_property;
+
+  g_object_class_install_property
+    (gobject_class,
+     PROP_H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS_REGEX,
+     g_param_spec_string ("regex",
+                          NULL,
+                          NULL,
+                          NULL,
+                          G_PARAM_READWRITE));
+
+  g_object_class_install_property
+    (gobject_class,
+     PROP_H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS_INCLUDE_SYS_TABLES,
+     g_param_spec_boolean ("includeSysTables",
+                           NULL,
+                           NULL,
+                           FALSE,
+                           G_PARAM_READWRITE));
+}
+
+GType
+h_t_h_base_service_get_table_names_by_pattern_args_get_type (void)
+{
+  static GType type = 0;
+
+  if (type == 0) 
+  {
+    static const GTypeInfo type_info = 
+    {
+      sizeof (HTHBaseServiceGetTableNamesByPatternArgsClass),
+      NULL, /* base_init */
+      NULL, /* base_finalize */
+      (GClassInitFunc) h_t_h_base_service_get_table_names_by_pattern_args_class_init,
+      NULL, /* class_finalize */
+      NULL, /* class_data */
+      sizeof (HTHBaseServiceGetTableNamesByPatternArgs),
+      0, /* n_preallocs */
+      (GInstanceInitFunc) h_t_h_base_service_get_table_names_by_pattern_args_instance_init,
+      NULL, /* value_table */
+    };
+
+    type = g_type_register_static (THRIFT_TYPE_STRUCT, 
+                                   "HTHBaseServiceGetTableNamesByPatternArgsType",
+                                   &type_info, 0);
+  }
+
+  return type;
+}
+
+enum _HTHBaseServiceGetTableNamesByPatternResultProperties
+{
+  PROP_H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT_0,
+  PROP_H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT_SUCCESS,
+  PROP_H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT_IO
+};
+
+/* reads a t_h_base_service_get_table_names_by_pattern_result object */
+static gint32
+h_t_h_base_service_get_table_names_by_pattern_result_read (ThriftStruct *object, ThriftProtocol *protocol, GError **error)
+{
+  gint32 ret;
+  gint32 xfer = 0;
+  gchar *name = NULL;
+  ThriftType ftype;
+  gint16 fid;
+  guint32 len = 0;
+  gpointer data = NULL;
+  HTHBaseServiceGetTableNamesByPatternResult * this_object = H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT(object);
+
+  /* satisfy -Wall in case these aren't used */
+  THRIFT_UNUSED_VAR (len);
+  THRIFT_UNUSED_VAR (data);
+  THRIFT_UNUSED_VAR (this_object);
+
+  /* read the struct begin marker */
+  if ((ret = thrift_protocol_read_struct_begin (protocol, &name, error)) < 0)
+  {
+    if (name) g_free (name);
+    return -1;
+  }
+  xfer += ret;
+  if (name) g_free (name);
+  name = NULL;
+
+  /* read the struct fields */
+  while (1)
+  {
+    /* read the beginning of a field */
+    if ((ret = thrift_protocol_read_field_begin (protocol, &name, &ftype, &fid, error)) < 0)
+    {
+      if (name) g_free (name);
+      return -1;
+    }
+    xfer += ret;
+    if (name) g_free (name);
+    name = NULL;
+
+    /* break if we get a STOP field */
+    if (ftype == T_STOP)
+    {
+      break;
+    }
+
+    switch (fid)
+    {
+      case 0:
+        if (ftype == T_LIST)
+        {
+          {
+            guint32 size;
+            guint32 i;
+            ThriftType element_type;
+
+            if ((ret = thrift_protocol_read_list_begin (protocol, &element_type,&size, error)) < 0)
+              return -1;
+            xfer += ret;
+
+            /* iterate through list elements */
+            for (i = 0; i < size; i++)
+            {
+              HTTableName * _elem54 = NULL;
+              if ( _elem54 != NULL)
+              {
+                g_object_unref (_elem54);
+              }
+              _elem54 = g_object_new (H_TYPE_T_TABLE_NAME, NULL);
+              if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem54), protocol, error)) < 0)
+              {
+                g_object_unref (_elem54);
+                return -1;
+              }
+              xfer += ret;
+              g_ptr_array_add (this_object->success, _elem54);
+            }
+            if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
+              return -1;
+            xfer += ret;
+          }
+          this_object->__isset_success = TRUE;
+        } else {
+          if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+            return -1;
+          xfer += ret;
+        }
+        break;
+      case 1:
+        if (ftype == T_STRUCT)
+        {
+          /* This struct is an exception */
+          if ( this_object->io != NULL)
+          {
+            g_object_unref (this_object->io);
+          }
+          this_object->io = g_object_new (H_TYPE_T_I_O_ERROR, NULL);
+          if ((ret = thrift_struct_read (THRIFT_STRUCT (this_object->io), protocol, error)) < 0)
+          {
+            g_object_unref (this_object->io);
+            this_object->io = NULL;
+            return -1;
+          }
+          xfer += ret;
+          this_object->__isset_io = TRUE;
+        } else {
+          if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+            return -1;
+          xfer += ret;
+        }
+        break;
+      default:
+        if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+          return -1;
+        xfer += ret;
+        break;
+    }
+    if ((ret = thrift_protocol_read_field_end (protocol, error)) < 0)
+      return -1;
+    xfer += ret;
+  }
+
+  if ((ret = thrift_protocol_read_struct_end (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+
+  return xfer;
+}
+
+static gint32
+h_t_h_base_service_get_table_names_by_pattern_result_write (ThriftStruct *object, ThriftProtocol *protocol, GError **error)
+{
+  gint32 ret;
+  gint32 xfer = 0;
+
+  HTHBaseServiceGetTableNamesByPatternResult * this_object = H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT(object);
+  THRIFT_UNUSED_VAR (this_object);
+  if ((ret = thrift_protocol_write_struct_begin (protocol, "THBaseServiceGetTableNamesByPatternResult", error)) < 0)
+    return -1;
+  xfer += ret;
+  if (this_object->__isset_success == TRUE) {
+    if ((ret = thrift_protocol_write_field_begin (protocol, "success", T_LIST, 0, error)) < 0)
+      return -1;
+    xfer += ret;
+    {
+      guint i55;
+
+      if ((ret = thrift_protocol_write_list_begin (protocol, T_STRUCT, (gint32) (this_object->success ? this_object->success->len : 0), error)) < 0)
+        return -1;
+      xfer += ret;
+      for (i55 = 0; i55 < (this_object->success ? this_object->success->len : 0); i55++)
+      {
+        if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) this_object->success, i55))), protocol, error)) < 0)
+          return -1;
+        xfer += ret;
+
+      }
+      if ((ret = thrift_protocol_write_list_end (protocol, error)) < 0)
+        return -1;
+      xfer += ret;
+    }
+    if ((ret = thrift_protocol_write_field_end (protocol, error)) < 0)
+      return -1;
+    xfer += ret;
+  }
+  if (this_object->__isset_io == TRUE) {
+    if ((ret = thrift_protocol_write_field_begin (protocol, "io", T_STRUCT, 1, error)) < 0)
+      return -1;
+    xfer += ret;
+    if ((ret = thrift_struct_write (THRIFT_STRUCT (this_object->io), protocol, error)) < 0)
+      return -1;
+    xfer += ret;
+
+    if ((ret = thrift_protocol_write_field_end (protocol, error)) < 0)
+      return -1;
+    xfer += ret;
+  }
+  if ((ret = thrift_protocol_write_field_stop (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+  if ((ret = thrift_protocol_write_struct_end (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+
+  return xfer;
+}
+
+static void
+h_t_h_base_service_get_table_names_by_pattern_result_set_property (GObject *object,
+                                                                   guint property_id,
+                                                                   const GValue *value,
+                                                                   GParamSpec *pspec)
+{
+  HTHBaseServiceGetTableNamesByPatternResult *self = H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT (object);
+
+  switch (property_id)
+  {
+    case PROP_H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT_SUCCESS:
+      if (self->success != NULL)
+        g_ptr_array_unref (self->success);
+      self->success = g_value_dup_boxed (value);
+      self->__isset_success = TRUE;
+      break;
+
+    case PROP_H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT_IO:
+      if (self->io != NULL)
+        g_object_unref (self->io);
+      self->io = g_value_dup_object (value);
+      self->__isset_io = TRUE;
+      break;
+
+    default:
+      G_OBJECT_WARN_INVALID_PROPERTY_ID (object, property_id, pspec);
+      break;
+  }
+}
+
+static void
+h_t_h_base_service_get_table_names_by_pattern_result_get_property (GObject *object,
+                                                                   guint property_id,
+                                                                   GValue *value,
+                                                                   GParamSpec *pspec)
+{
+  HTHBaseServiceGetTableNamesByPatternResult *self = H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT (object);
+
+  switch (property_id)
+  {
+    case PROP_H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT_SUCCESS:
+      g_value_set_boxed (value, self->success);
+      break;
+
+    case PROP_H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT_IO:
+      g_value_set_object (value, self->io);
+      break;
+
+    default:
+      G_OBJECT_WARN_INVALID_PROPERTY_ID (object, property_id, pspec);
+      break;
+  }
+}
+
+static void 
+h_t_h_base_service_get_table_names_by_pattern_result_instance_init (HTHBaseServiceGetTableNamesByPatternResult * object)
+{
+  /* satisfy -Wall */
+  THRIFT_UNUSED_VAR (object);
+  object->success = g_ptr_array_new_with_free_func (g_object_unref);
+  object->__isset_success = FALSE;
+  object->io = NULL;
+  object->__isset_io = FALSE;
+}
+
+static void 
+h_t_h_base_service_get_table_names_by_pattern_result_finalize (GObject *object)
+{
+  HTHBaseServiceGetTableNamesByPatternResult *tobject = H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT (object);
+
+  /* satisfy -Wall in case we don't use tobject */
+  THRIFT_UNUSED_VAR (tobject);
+  if (tobject->success != NULL)
+  {
+    g_ptr_array_unref (tobject->success);
+    tobject->success = NULL;
+  }
+  if (tobject->io != NULL)
+  {
+    g_object_unref(tobject->io);
+    tobject->io = NULL;
+  }
+}
+
+static void
+h_t_h_base_service_get_table_names_by_pattern_result_class_init (HTHBaseServiceGetTableNamesByPatternResultClass * cls)
+{
+  GObjectClass *gobject_class = G_OBJECT_CLASS (cls);
+  ThriftStructClass *struct_class = THRIFT_STRUCT_CLASS (cls);
+
+  struct_class->read = h_t_h_base_service_get_table_names_by_pattern_result_read;
+  struct_class->write = h_t_h_base_service_get_table_names_by_pattern_result_write;
+
+  gobject_class->finalize = h_t_h_base_service_get_table_names_by_pattern_result_finalize;
+  gobject_class->get_property = h_t_h_base_service_get_table_names_by_pattern_result_get_property;
+  gobject_class->set_property = h_t_h_base_service_get_table_names_by_pattern_result_set_property;
+
+  g_object_class_install_property
+    (gobject_class,
+     PROP_H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT_SUCCESS,
+     g_param_spec_boxed ("success",
+                         NULL,
+                         NULL,
+                         G_TYPE_PTR_ARRAY,
+                         G_PARAM_READWRITE));
+
+  g_object_class_install_property
+    (gobject_class,
+     PROP_H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT_IO,
+     g_param_spec_object ("io",
+                         NULL,
+                         NULL,
+                         H_TYPE_T_I_O_ERROR,
+                         G_PARAM_READWRITE));
+}
+
+GType
+h_t_h_base_service_get_table_names_by_pattern_result_get_type (void)
+{
+  static GType type = 0;
+
+  if (type == 0) 
+  {
+    static const GTypeInfo type_info = 
+    {
+      sizeof (HTHBaseServiceGetTableNamesByPatternResultClass),
+      NULL, /* base_init */
+      NULL, /* base_finalize */
+      (GClassInitFunc) h_t_h_base_service_get_table_names_by_pattern_result_class_init,
+      NULL, /* class_finalize */
+      NULL, /* class_data */
+      sizeof (HTHBaseServiceGetTableNamesByPatternResult),
+      0, /* n_preallocs */
+      (GInstanceInitFunc) h_t_h_base_service_get_table_names_by_pattern_result_instance_init,
+      NULL, /* value_table */
+    };
+
+    type = g_type_register_static (THRIFT_TYPE_STRUCT, 
+                                   "HTHBaseServiceGetTableNamesByPatternResultType",
+                                   &type_info, 0);
+  }
+
+  return type;
+}
+
 enum _HTHBaseServiceTableExistsArgsProperties
 {
   PROP_H_T_H_BASE_SERVICE_TABLE_EXISTS_ARGS_0,
@@ -15452,20 +16084,20 @@ h_t_h_base_service_create_table_args_read (ThriftStruct *object, ThriftProtocol 
             /* iterate through list elements */
             for (i = 0; i < size; i++)
             {
-              GByteArray * _elem54 = NULL;
-              if (_elem54 != NULL)
+              GByteArray * _elem56 = NULL;
+              if (_elem56 != NULL)
               {
-                g_free(_elem54);
-                _elem54 = NULL;
+                g_free(_elem56);
+                _elem56 = NULL;
               }
 
               if ((ret = thrift_protocol_read_binary (protocol, &data, &len, error)) < 0)
                 return -1;
               xfer += ret;
-              _elem54 = g_byte_array_new();
-              g_byte_array_append (_elem54, (guint8 *) data, (guint) len);
+              _elem56 = g_byte_array_new();
+              g_byte_array_append (_elem56, (guint8 *) data, (guint) len);
               g_free (data);
-              g_ptr_array_add (this_object->splitKeys, _elem54);
+              g_ptr_array_add (this_object->splitKeys, _elem56);
             }
             if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
               return -1;
@@ -15529,14 +16161,14 @@ h_t_h_base_service_create_table_args_write (ThriftStruct *object, ThriftProtocol
     return -1;
   xfer += ret;
   {
-    guint i55;
+    guint i57;
 
     if ((ret = thrift_protocol_write_list_begin (protocol, T_STRING, (gint32) (this_object->splitKeys ? this_object->splitKeys->len : 0), error)) < 0)
       return -1;
     xfer += ret;
-    for (i55 = 0; i55 < (this_object->splitKeys ? this_object->splitKeys->len : 0); i55++)
+    for (i57 = 0; i57 < (this_object->splitKeys ? this_object->splitKeys->len : 0); i57++)
     {
-      if ((ret = thrift_protocol_write_binary (protocol, ((gchar*)g_ptr_array_index ((GPtrArray *) this_object->splitKeys, i55)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) this_object->splitKeys, i55)))->data : NULL, ((gchar*)g_ptr_array_index ((GPtrArray *) this_object->splitKeys, i55)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) this_object->splitKeys, i55)))->len : 0, error)) < 0)
+      if ((ret = thrift_protocol_write_binary (protocol, ((gchar*)g_ptr_array_index ((GPtrArray *) this_object->splitKeys, i57)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) this_object->splitKeys, i57)))->data : NULL, ((gchar*)g_ptr_array_index ((GPtrArray *) this_object->splitKeys, i57)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) this_object->splitKeys, i57)))->len : 0, error)) < 0)
         return -1;
       xfer += ret;
 
@@ -16164,17 +16796,17 @@ h_t_h_base_service_list_namespaces_result_read (ThriftStruct *object, ThriftProt
             /* iterate through list elements */
             for (i = 0; i < size; i++)
             {
-              gchar * _elem56 = NULL;
-              if (_elem56 != NULL)
+              gchar * _elem58 = NULL;
+              if (_elem58 != NULL)
               {
-                g_free(_elem56);
-                _elem56 = NULL;
+                g_free(_elem58);
+                _elem58 = NULL;
               }
 
-              if ((ret = thrift_protocol_read_string (protocol, &_elem56, error)) < 0)
+              if ((ret = thrift_protocol_read_string (protocol, &_elem58, error)) < 0)
                 return -1;
               xfer += ret;
-              g_ptr_array_add (this_object->success, _elem56);
+              g_ptr_array_add (this_object->success, _elem58);
             }
             if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
               return -1;
@@ -16244,14 +16876,14 @@ h_t_h_base_service_list_namespaces_result_write (ThriftStruct *object, ThriftPro
       return -1;
     xfer += ret;
     {
-      guint i57;
+      guint i59;
 
       if ((ret = thrift_protocol_write_list_begin (protocol, T_STRING, (gint32) (this_object->success ? this_object->success->len : 0), error)) < 0)
         return -1;
       xfer += ret;
-      for (i57 = 0; i57 < (this_object->success ? this_object->success->len : 0); i57++)
+      for (i59 = 0; i59 < (this_object->success ? this_object->success->len : 0); i59++)
       {
-        if ((ret = thrift_protocol_write_string (protocol, ((gchar*)g_ptr_array_index ((GPtrArray *) this_object->success, i57)), error)) < 0)
+        if ((ret = thrift_protocol_write_string (protocol, ((gchar*)g_ptr_array_index ((GPtrArray *) this_object->success, i59)), error)) < 0)
           return -1;
         xfer += ret;
 
@@ -17125,11 +17757,11 @@ h_t_h_base_service_get_thrift_server_type_result_read (ThriftStruct *object, Thr
       case 0:
         if (ftype == T_I32)
         {
-          gint32 ecast58;
-          if ((ret = thrift_protocol_read_i32 (protocol, &ecast58, error)) < 0)
+          gint32 ecast60;
+          if ((ret = thrift_protocol_read_i32 (protocol, &ecast60, error)) < 0)
             return -1;
           xfer += ret;
-          this_object->success = (HTThriftServerType)ecast58;
+          this_object->success = (HTThriftServerType)ecast60;
           this_object->__isset_success = TRUE;
         } else {
           if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)

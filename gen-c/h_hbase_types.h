@@ -1110,6 +1110,59 @@ GType h_t_h_base_service_get_all_region_locations_result_get_type (void);
 #define H_IS_T_H_BASE_SERVICE_GET_ALL_REGION_LOCATIONS_RESULT_CLASS(c) (G_TYPE_CHECK_CLASS_TYPE ((c), H_TYPE_T_H_BASE_SERVICE_GET_ALL_REGION_LOCATIONS_RESULT))
 #define H_T_H_BASE_SERVICE_GET_ALL_REGION_LOCATIONS_RESULT_GET_CLASS(obj) (G_TYPE_INSTANCE_GET_CLASS ((obj), H_TYPE_T_H_BASE_SERVICE_GET_ALL_REGION_LOCATIONS_RESULT, HTHBaseServiceGetAllRegionLocationsResultClass))
 
+/* struct THBaseServiceGetTableNamesByPatternArgs */
+struct _HTHBaseServiceGetTableNamesByPatternArgs
+{ 
+  ThriftStruct parent; 
+
+  /* public */
+  gchar * regex;
+  gboolean __isset_regex;
+  gboolean includeSysTables;
+};
+typedef struct _HTHBaseServiceGetTableNamesByPatternArgs HTHBaseServiceGetTableNamesByPatternArgs;
+
+struct _HTHBaseServiceGetTableNamesByPatternArgsClass
+{
+  ThriftStructClass parent;
+};
+typedef struct _HTHBaseServiceGetTableNamesByPatternArgsClass HTHBaseServiceGetTableNamesByPatternArgsClass;
+
+GType h_t_h_base_service_get_table_names_by_pattern_args_get_type (void);
+#define H_TYPE_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS (h_t_h_base_service_get_table_names_by_pattern_args_get_type())
+#define H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS(obj) (G_TYPE_CHECK_INSTANCE_CAST ((obj), H_TYPE_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS, HTHBaseServiceGetTableNamesByPatternArgs))
+#define H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS_CLASS(c) (G_TYPE_CHECK_CLASS_CAST ((c), H__TYPE_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS, HTHBaseServiceGetTableNamesByPatternArgsClass))
+#define H_IS_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS(obj) (G_TYPE_CHECK_INSTANCE_TYPE ((obj), H_TYPE_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS))
+#define H_IS_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS_CLASS(c) (G_TYPE_CHECK_CLASS_TYPE ((c), H_TYPE_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS))
+#define H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS_GET_CLASS(obj) (G_TYPE_INSTANCE_GET_CLASS ((obj), H_TYPE_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS, HTHBaseServiceGetTableNamesByPatternArgsClass))
+
+/* struct THBaseServiceGetTableNamesByPatternResult */
+struct _HTHBaseServiceGetTableNamesByPatternResult
+{ 
+  ThriftStruct parent; 
+
+  /* public */
+  GPtrArray * success;
+  gboolean __isset_success;
+  HTIOError * io;
+  gboolean __isset_io;
+};
+typedef struct _HTHBaseServiceGetTableNamesByPatternResult HTHBaseServiceGetTableNamesByPatternResult;
+
+struct _HTHBaseServiceGetTableNamesByPatternResultClass
+{
+  ThriftStructClass parent;
+};
+typedef struct _HTHBaseServiceGetTableNamesByPatternResultClass HTHBaseServiceGetTableNamesByPatternResultClass;
+
+GType h_t_h_base_service_get_table_names_by_pattern_result_get_type (void);
+#define H_TYPE_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT (h_t_h_base_service_get_table_names_by_pattern_result_get_type())
+#define H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT(obj) (G_TYPE_CHECK_INSTANCE_CAST ((obj), H_TYPE_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT, HTHBaseServiceGetTableNamesByPatternResult))
+#define H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT_CLASS(c) (G_TYPE_CHECK_CLASS_CAST ((c), H__TYPE_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT, HTHBaseServiceGetTableNamesByPatternResultClass))
+#define H_IS_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT(obj) (G_TYPE_CHECK_INSTANCE_TYPE ((obj), H_TYPE_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT))
+#define H_IS_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT_CLASS(c) (G_TYPE_CHECK_CLASS_TYPE ((c), H_TYPE_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT))
+#define H_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT_GET_CLASS(obj) (G_TYPE_INSTANCE_GET_CLASS ((obj), H_TYPE_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT, HTHBaseServiceGetTableNamesByPatternResultClass))
+
 /* struct THBaseServiceTableExistsArgs */
 struct _HTHBaseServiceTableExistsArgs
 { 

@@ -64,6 +64,12 @@ h_t_h_base_service_if_get_all_region_locations (HTHBaseServiceIf *iface, GPtrArr
 }
 
 gboolean
+h_t_h_base_service_if_get_table_names_by_pattern (HTHBaseServiceIf *iface, GPtrArray ** _return, const gchar * regex, const gboolean includeSysTables, HTIOError ** io, GError **error)
+{
+  return H_T_H_BASE_SERVICE_IF_GET_INTERFACE (iface)->get_table_names_by_pattern (iface, _return, regex, includeSysTables, io, error);
+}
+
+gboolean
 h_t_h_base_service_if_table_exists (HTHBaseServiceIf *iface, gboolean* _return, const HTTableName * tableName, HTIOError ** io, GError **error)
 {
   return H_T_H_BASE_SERVICE_IF_GET_INTERFACE (iface)->table_exists (iface, _return, tableName, io, error);
@@ -352,19 +358,19 @@ gboolean h_t_h_base_service_client_recv_get_scanner_results (HTHBaseServiceIf * 
               /* iterate through list elements */
               for (i = 0; i < size; i++)
               {
-                HTResult * _elem59 = NULL;
-                if ( _elem59 != NULL)
+                HTResult * _elem61 = NULL;
+                if ( _elem61 != NULL)
                 {
-                  g_object_unref (_elem59);
+                  g_object_unref (_elem61);
                 }
-                _elem59 = g_object_new (H_TYPE_T_RESULT, NULL);
-                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem59), protocol, error)) < 0)
+                _elem61 = g_object_new (H_TYPE_T_RESULT, NULL);
+                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem61), protocol, error)) < 0)
                 {
-                  g_object_unref (_elem59);
+                  g_object_unref (_elem61);
                   return 0;
                 }
                 xfer += ret;
-                g_ptr_array_add (*_return, _elem59);
+                g_ptr_array_add (*_return, _elem61);
               }
               if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
                 return 0;
@@ -468,14 +474,14 @@ gboolean h_t_h_base_service_client_send_get_multiple (HTHBaseServiceIf * iface, 
       return 0;
     xfer += ret;
     {
-      guint i60;
+      guint i62;
 
       if ((ret = thrift_protocol_write_list_begin (protocol, T_STRUCT, (gint32) (tgets ? tgets->len : 0), error)) < 0)
         return 0;
       xfer += ret;
-      for (i60 = 0; i60 < (tgets ? tgets->len : 0); i60++)
+      for (i62 = 0; i62 < (tgets ? tgets->len : 0); i62++)
       {
-        if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) tgets, i60))), protocol, error)) < 0)
+        if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) tgets, i62))), protocol, error)) < 0)
           return 0;
         xfer += ret;
 
@@ -605,19 +611,19 @@ gboolean h_t_h_base_service_client_recv_get_multiple (HTHBaseServiceIf * iface, 
               /* iterate through list elements */
               for (i = 0; i < size; i++)
               {
-                HTResult * _elem61 = NULL;
-                if ( _elem61 != NULL)
+                HTResult * _elem63 = NULL;
+                if ( _elem63 != NULL)
                 {
-                  g_object_unref (_elem61);
+                  g_object_unref (_elem63);
                 }
-                _elem61 = g_object_new (H_TYPE_T_RESULT, NULL);
-                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem61), protocol, error)) < 0)
+                _elem63 = g_object_new (H_TYPE_T_RESULT, NULL);
+                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem63), protocol, error)) < 0)
                 {
-                  g_object_unref (_elem61);
+                  g_object_unref (_elem63);
                   return 0;
                 }
                 xfer += ret;
-                g_ptr_array_add (*_return, _elem61);
+                g_ptr_array_add (*_return, _elem63);
               }
               if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
                 return 0;
@@ -1058,19 +1064,19 @@ gboolean h_t_h_base_service_client_recv_get_scanner_rows (HTHBaseServiceIf * ifa
               /* iterate through list elements */
               for (i = 0; i < size; i++)
               {
-                HTResult * _elem62 = NULL;
-                if ( _elem62 != NULL)
+                HTResult * _elem64 = NULL;
+                if ( _elem64 != NULL)
                 {
-                  g_object_unref (_elem62);
+                  g_object_unref (_elem64);
                 }
-                _elem62 = g_object_new (H_TYPE_T_RESULT, NULL);
-                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem62), protocol, error)) < 0)
+                _elem64 = g_object_new (H_TYPE_T_RESULT, NULL);
+                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem64), protocol, error)) < 0)
                 {
-                  g_object_unref (_elem62);
+                  g_object_unref (_elem64);
                   return 0;
                 }
                 xfer += ret;
-                g_ptr_array_add (*_return, _elem62);
+                g_ptr_array_add (*_return, _elem64);
               }
               if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
                 return 0;
@@ -1419,14 +1425,14 @@ gboolean h_t_h_base_service_client_send_put_multiple (HTHBaseServiceIf * iface, 
       return 0;
     xfer += ret;
     {
-      guint i63;
+      guint i65;
 
       if ((ret = thrift_protocol_write_list_begin (protocol, T_STRUCT, (gint32) (tputs ? tputs->len : 0), error)) < 0)
         return 0;
       xfer += ret;
-      for (i63 = 0; i63 < (tputs ? tputs->len : 0); i63++)
+      for (i65 = 0; i65 < (tputs ? tputs->len : 0); i65++)
       {
-        if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) tputs, i63))), protocol, error)) < 0)
+        if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) tputs, i65))), protocol, error)) < 0)
           return 0;
         xfer += ret;
 
@@ -1886,14 +1892,14 @@ gboolean h_t_h_base_service_client_send_delete_multiple (HTHBaseServiceIf * ifac
       return 0;
     xfer += ret;
     {
-      guint i64;
+      guint i66;
 
       if ((ret = thrift_protocol_write_list_begin (protocol, T_STRUCT, (gint32) (tdeletes ? tdeletes->len : 0), error)) < 0)
         return 0;
       xfer += ret;
-      for (i64 = 0; i64 < (tdeletes ? tdeletes->len : 0); i64++)
+      for (i66 = 0; i66 < (tdeletes ? tdeletes->len : 0); i66++)
       {
-        if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) tdeletes, i64))), protocol, error)) < 0)
+        if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) tdeletes, i66))), protocol, error)) < 0)
           return 0;
         xfer += ret;
 
@@ -2023,19 +2029,19 @@ gboolean h_t_h_base_service_client_recv_delete_multiple (HTHBaseServiceIf * ifac
               /* iterate through list elements */
               for (i = 0; i < size; i++)
               {
-                HTDelete * _elem65 = NULL;
-                if ( _elem65 != NULL)
+                HTDelete * _elem67 = NULL;
+                if ( _elem67 != NULL)
                 {
-                  g_object_unref (_elem65);
+                  g_object_unref (_elem67);
                 }
-                _elem65 = g_object_new (H_TYPE_T_DELETE, NULL);
-                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem65), protocol, error)) < 0)
+                _elem67 = g_object_new (H_TYPE_T_DELETE, NULL);
+                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem67), protocol, error)) < 0)
                 {
-                  g_object_unref (_elem65);
+                  g_object_unref (_elem67);
                   return 0;
                 }
                 xfer += ret;
-                g_ptr_array_add (*_return, _elem65);
+                g_ptr_array_add (*_return, _elem67);
               }
               if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
                 return 0;
@@ -2253,19 +2259,19 @@ gboolean h_t_h_base_service_client_recv_get_all_region_locations (HTHBaseService
               /* iterate through list elements */
               for (i = 0; i < size; i++)
               {
-                HTHRegionLocation * _elem66 = NULL;
-                if ( _elem66 != NULL)
+                HTHRegionLocation * _elem68 = NULL;
+                if ( _elem68 != NULL)
                 {
-                  g_object_unref (_elem66);
+                  g_object_unref (_elem68);
                 }
-                _elem66 = g_object_new (H_TYPE_T_H_REGION_LOCATION, NULL);
-                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem66), protocol, error)) < 0)
+                _elem68 = g_object_new (H_TYPE_T_H_REGION_LOCATION, NULL);
+                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem68), protocol, error)) < 0)
                 {
-                  g_object_unref (_elem66);
+                  g_object_unref (_elem68);
                   return 0;
                 }
                 xfer += ret;
-                g_ptr_array_add (*_return, _elem66);
+                g_ptr_array_add (*_return, _elem68);
               }
               if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
                 return 0;
@@ -2335,6 +2341,246 @@ gboolean h_t_h_base_service_client_get_all_region_locations (HTHBaseServiceIf * 
   if (!h_t_h_base_service_client_send_get_all_region_locations (iface, table, error))
     return FALSE;
   if (!h_t_h_base_service_client_recv_get_all_region_locations (iface, _return, io, error))
+    return FALSE;
+  return TRUE;
+}
+
+gboolean h_t_h_base_service_client_send_get_table_names_by_pattern (HTHBaseServiceIf * iface, const gchar * regex, const gboolean includeSysTables, GError ** error)
+{
+  gint32 cseqid = 0;
+  ThriftProtocol * protocol = H_T_H_BASE_SERVICE_CLIENT (iface)->output_protocol;
+
+  if (thrift_protocol_write_message_begin (protocol, "getTableNamesByPattern", T_CALL, cseqid, error) < 0)
+    return FALSE;
+
+  {
+    gint32 ret;
+    gint32 xfer = 0;
+
+    
+    if ((ret = thrift_protocol_write_struct_begin (protocol, "getTableNamesByPattern_args", error)) < 0)
+      return 0;
+    xfer += ret;
+    if ((ret = thrift_protocol_write_field_begin (protocol, "regex", T_STRING, 1, error)) < 0)
+      return 0;
+    xfer += ret;
+    if ((ret = thrift_protocol_write_string (protocol, regex, error)) < 0)
+      return 0;
+    xfer += ret;
+
+    if ((ret = thrift_protocol_write_field_end (protocol, error)) < 0)
+      return 0;
+    xfer += ret;
+    if ((ret = thrift_protocol_write_field_begin (protocol, "includeSysTables", T_BOOL, 2, error)) < 0)
+      return 0;
+    xfer += ret;
+    if ((ret = thrift_protocol_write_bool (protocol, includeSysTables, error)) < 0)
+      return 0;
+    xfer += ret;
+
+    if ((ret = thrift_protocol_write_field_end (protocol, error)) < 0)
+      return 0;
+    xfer += ret;
+    if ((ret = thrift_protocol_write_field_stop (protocol, error)) < 0)
+      return 0;
+    xfer += ret;
+    if ((ret = thrift_protocol_write_struct_end (protocol, error)) < 0)
+      return 0;
+    xfer += ret;
+
+  }
+
+  if (thrift_protocol_write_message_end (protocol, error) < 0)
+    return FALSE;
+  if (!thrift_transport_flush (protocol->transport, error))
+    return FALSE;
+  if (!thrift_transport_write_end (protocol->transport, error))
+    return FALSE;
+
+  return TRUE;
+}
+
+gboolean h_t_h_base_service_client_recv_get_table_names_by_pattern (HTHBaseServiceIf * iface, GPtrArray ** _return, HTIOError ** io, GError ** error)
+{
+  gint32 rseqid;
+  gchar * fname = NULL;
+  ThriftMessageType mtype;
+  ThriftProtocol * protocol = H_T_H_BASE_SERVICE_CLIENT (iface)->input_protocol;
+  ThriftApplicationException *xception;
+
+  if (thrift_protocol_read_message_begin (protocol, &fname, &mtype, &rseqid, error) < 0) {
+    if (fname) g_free (fname);
+    return FALSE;
+  }
+
+  if (mtype == T_EXCEPTION) {
+    if (fname) g_free (fname);
+    xception = g_object_new (THRIFT_TYPE_APPLICATION_EXCEPTION, NULL);
+    thrift_struct_read (THRIFT_STRUCT (xception), protocol, NULL);
+    thrift_protocol_read_message_end (protocol, NULL);
+    thrift_transport_read_end (protocol->transport, NULL);
+    g_set_error (error, THRIFT_APPLICATION_EXCEPTION_ERROR,xception->type, "application error: %s", xception->message);
+    g_object_unref (xception);
+    return FALSE;
+  } else if (mtype != T_REPLY) {
+    if (fname) g_free (fname);
+    thrift_protocol_skip (protocol, T_STRUCT, NULL);
+    thrift_protocol_read_message_end (protocol, NULL);
+    thrift_transport_read_end (protocol->transport, NULL);
+    g_set_error (error, THRIFT_APPLICATION_EXCEPTION_ERROR, THRIFT_APPLICATION_EXCEPTION_ERROR_INVALID_MESSAGE_TYPE, "invalid message type %d, expected T_REPLY", mtype);
+    return FALSE;
+  } else if (strncmp (fname, "getTableNamesByPattern", 22) != 0) {
+    thrift_protocol_skip (protocol, T_STRUCT, NULL);
+    thrift_protocol_read_message_end (protocol,error);
+    thrift_transport_read_end (protocol->transport, error);
+    g_set_error (error, THRIFT_APPLICATION_EXCEPTION_ERROR, THRIFT_APPLICATION_EXCEPTION_ERROR_WRONG_METHOD_NAME, "wrong method name %s, expected getTableNamesByPattern", fname);
+    if (fname) g_free (fname);
+    return FALSE;
+  }
+  if (fname) g_free (fname);
+
+  {
+    gint32 ret;
+    gint32 xfer = 0;
+    gchar *name = NULL;
+    ThriftType ftype;
+    gint16 fid;
+    guint32 len = 0;
+    gpointer data = NULL;
+    
+
+    /* satisfy -Wall in case these aren't used */
+    THRIFT_UNUSED_VAR (len);
+    THRIFT_UNUSED_VAR (data);
+
+    /* read the struct begin marker */
+    if ((ret = thrift_protocol_read_struct_begin (protocol, &name, error)) < 0)
+    {
+      if (name) g_free (name);
+      return 0;
+    }
+    xfer += ret;
+    if (name) g_free (name);
+    name = NULL;
+
+    /* read the struct fields */
+    while (1)
+    {
+      /* read the beginning of a field */
+      if ((ret = thrift_protocol_read_field_begin (protocol, &name, &ftype, &fid, error)) < 0)
+      {
+        if (name) g_free (name);
+        return 0;
+      }
+      xfer += ret;
+      if (name) g_free (name);
+      name = NULL;
+
+      /* break if we get a STOP field */
+      if (ftype == T_STOP)
+      {
+        break;
+      }
+
+      switch (fid)
+      {
+        case 0:
+          if (ftype == T_LIST)
+          {
+            {
+              guint32 size;
+              guint32 i;
+              ThriftType element_type;
+
+              if ((ret = thrift_protocol_read_list_begin (protocol, &element_type,&size, error)) < 0)
+                return 0;
+              xfer += ret;
+
+              /* iterate through list elements */
+              for (i = 0; i < size; i++)
+              {
+                HTTableName * _elem69 = NULL;
+                if ( _elem69 != NULL)
+                {
+                  g_object_unref (_elem69);
+                }
+                _elem69 = g_object_new (H_TYPE_T_TABLE_NAME, NULL);
+                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem69), protocol, error)) < 0)
+                {
+                  g_object_unref (_elem69);
+                  return 0;
+                }
+                xfer += ret;
+                g_ptr_array_add (*_return, _elem69);
+              }
+              if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
+                return 0;
+              xfer += ret;
+            }
+          } else {
+            if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+              return 0;
+            xfer += ret;
+          }
+          break;
+        case 1:
+          if (ftype == T_STRUCT)
+          {
+            /* This struct is an exception */
+            if ( *io != NULL)
+            {
+              g_object_unref (*io);
+            }
+            *io = g_object_new (H_TYPE_T_I_O_ERROR, NULL);
+            if ((ret = thrift_struct_read (THRIFT_STRUCT (*io), protocol, error)) < 0)
+            {
+              g_object_unref (*io);
+              *io = NULL;
+              return 0;
+            }
+            xfer += ret;
+          } else {
+            if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+              return 0;
+            xfer += ret;
+          }
+          break;
+        default:
+          if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+            return 0;
+          xfer += ret;
+          break;
+      }
+      if ((ret = thrift_protocol_read_field_end (protocol, error)) < 0)
+        return 0;
+      xfer += ret;
+    }
+
+    if ((ret = thrift_protocol_read_struct_end (protocol, error)) < 0)
+      return 0;
+    xfer += ret;
+
+  }
+
+  if (thrift_protocol_read_message_end (protocol, error) < 0)
+    return FALSE;
+
+  if (!thrift_transport_read_end (protocol->transport, error))
+    return FALSE;
+
+  if (*io != NULL)
+  {
+      g_set_error (error, H_T_I_O_ERROR_ERROR, H_T_I_O_ERROR_ERROR_CODE, "TIOError");
+      return FALSE;
+  }
+  return TRUE;
+}
+
+gboolean h_t_h_base_service_client_get_table_names_by_pattern (HTHBaseServiceIf * iface, GPtrArray ** _return, const gchar * regex, const gboolean includeSysTables, HTIOError ** io, GError ** error)
+{
+  if (!h_t_h_base_service_client_send_get_table_names_by_pattern (iface, regex, includeSysTables, error))
+    return FALSE;
+  if (!h_t_h_base_service_client_recv_get_table_names_by_pattern (iface, _return, io, error))
     return FALSE;
   return TRUE;
 }
@@ -2980,14 +3226,14 @@ gboolean h_t_h_base_service_client_send_create_table (HTHBaseServiceIf * iface, 
       return 0;
     xfer += ret;
     {
-      guint i67;
+      guint i70;
 
       if ((ret = thrift_protocol_write_list_begin (protocol, T_STRING, (gint32) (splitKeys ? splitKeys->len : 0), error)) < 0)
         return 0;
       xfer += ret;
-      for (i67 = 0; i67 < (splitKeys ? splitKeys->len : 0); i67++)
+      for (i70 = 0; i70 < (splitKeys ? splitKeys->len : 0); i70++)
       {
-        if ((ret = thrift_protocol_write_binary (protocol, ((gchar*)g_ptr_array_index ((GPtrArray *) splitKeys, i67)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) splitKeys, i67)))->data : NULL, ((gchar*)g_ptr_array_index ((GPtrArray *) splitKeys, i67)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) splitKeys, i67)))->len : 0, error)) < 0)
+        if ((ret = thrift_protocol_write_binary (protocol, ((gchar*)g_ptr_array_index ((GPtrArray *) splitKeys, i70)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) splitKeys, i70)))->data : NULL, ((gchar*)g_ptr_array_index ((GPtrArray *) splitKeys, i70)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) splitKeys, i70)))->len : 0, error)) < 0)
           return 0;
         xfer += ret;
 
@@ -3298,17 +3544,17 @@ gboolean h_t_h_base_service_client_recv_list_namespaces (HTHBaseServiceIf * ifac
               /* iterate through list elements */
               for (i = 0; i < size; i++)
               {
-                gchar * _elem68 = NULL;
-                if (_elem68 != NULL)
+                gchar * _elem71 = NULL;
+                if (_elem71 != NULL)
                 {
-                  g_free(_elem68);
-                  _elem68 = NULL;
+                  g_free(_elem71);
+                  _elem71 = NULL;
                 }
 
-                if ((ret = thrift_protocol_read_string (protocol, &_elem68, error)) < 0)
+                if ((ret = thrift_protocol_read_string (protocol, &_elem71, error)) < 0)
                   return 0;
                 xfer += ret;
-                g_ptr_array_add (*_return, _elem68);
+                g_ptr_array_add (*_return, _elem71);
               }
               if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
                 return 0;
@@ -3695,11 +3941,11 @@ gboolean h_t_h_base_service_client_recv_get_thrift_server_type (HTHBaseServiceIf
         case 0:
           if (ftype == T_I32)
           {
-            gint32 ecast69;
-            if ((ret = thrift_protocol_read_i32 (protocol, &ecast69, error)) < 0)
+            gint32 ecast72;
+            if ((ret = thrift_protocol_read_i32 (protocol, &ecast72, error)) < 0)
               return 0;
             xfer += ret;
-            *_return = (HTThriftServerType)ecast69;
+            *_return = (HTThriftServerType)ecast72;
           } else {
             if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
               return 0;
@@ -3925,6 +4171,7 @@ h_t_h_base_service_if_interface_init (HTHBaseServiceIfInterface *iface)
   iface->check_and_put = h_t_h_base_service_client_check_and_put;
   iface->delete_multiple = h_t_h_base_service_client_delete_multiple;
   iface->get_all_region_locations = h_t_h_base_service_client_get_all_region_locations;
+  iface->get_table_names_by_pattern = h_t_h_base_service_client_get_table_names_by_pattern;
   iface->table_exists = h_t_h_base_service_client_table_exists;
   iface->is_table_enabled = h_t_h_base_service_client_is_table_enabled;
   iface->get_table_descriptor = h_t_h_base_service_client_get_table_descriptor;
@@ -4040,6 +4287,13 @@ gboolean h_t_h_base_service_handler_get_all_region_locations (HTHBaseServiceIf *
   return H_T_H_BASE_SERVICE_HANDLER_GET_CLASS (iface)->get_all_region_locations (iface, _return, table, io, error);
 }
 
+gboolean h_t_h_base_service_handler_get_table_names_by_pattern (HTHBaseServiceIf * iface, GPtrArray ** _return, const gchar * regex, const gboolean includeSysTables, HTIOError ** io, GError ** error)
+{
+  g_return_val_if_fail (H_IS_T_H_BASE_SERVICE_HANDLER (iface), FALSE);
+
+  return H_T_H_BASE_SERVICE_HANDLER_GET_CLASS (iface)->get_table_names_by_pattern (iface, _return, regex, includeSysTables, io, error);
+}
+
 gboolean h_t_h_base_service_handler_table_exists (HTHBaseServiceIf * iface, gboolean* _return, const HTTableName * tableName, HTIOError ** io, GError ** error)
 {
   g_return_val_if_fail (H_IS_T_H_BASE_SERVICE_HANDLER (iface), FALSE);
@@ -4108,6 +4362,7 @@ h_t_h_base_service_handler_t_h_base_service_if_interface_init (HTHBaseServiceIfI
   iface->check_and_put = h_t_h_base_service_handler_check_and_put;
   iface->delete_multiple = h_t_h_base_service_handler_delete_multiple;
   iface->get_all_region_locations = h_t_h_base_service_handler_get_all_region_locations;
+  iface->get_table_names_by_pattern = h_t_h_base_service_handler_get_table_names_by_pattern;
   iface->table_exists = h_t_h_base_service_handler_table_exists;
   iface->is_table_enabled = h_t_h_base_service_handler_is_table_enabled;
   iface->get_table_descriptor = h_t_h_base_service_handler_get_table_descriptor;
@@ -4136,6 +4391,7 @@ h_t_h_base_service_handler_class_init (HTHBaseServiceHandlerClass *cls)
   cls->check_and_put = NULL;
   cls->delete_multiple = NULL;
   cls->get_all_region_locations = NULL;
+  cls->get_table_names_by_pattern = NULL;
   cls->table_exists = NULL;
   cls->is_table_enabled = NULL;
   cls->get_table_descriptor = NULL;
@@ -4223,6 +4479,12 @@ h_t_h_base_service_processor_process_get_all_region_locations (HTHBaseServicePro
                                                                ThriftProtocol *,
                                                                GError **);
 static gboolean
+h_t_h_base_service_processor_process_get_table_names_by_pattern (HTHBaseServiceProcessor *,
+                                                                 gint32,
+                                                                 ThriftProtocol *,
+                                                                 ThriftProtocol *,
+                                                                 GError **);
+static gboolean
 h_t_h_base_service_processor_process_table_exists (HTHBaseServiceProcessor *,
                                                    gint32,
                                                    ThriftProtocol *,
@@ -4272,7 +4534,7 @@ h_t_h_base_service_processor_process_get_cluster_id (HTHBaseServiceProcessor *,
                                                      GError **);
 
 static h_t_h_base_service_processor_process_function_def
-h_t_h_base_service_processor_process_function_defs[17] = {
+h_t_h_base_service_processor_process_function_defs[18] = {
   {
     "getScannerResults",
     h_t_h_base_service_processor_process_get_scanner_results
@@ -4308,6 +4570,10 @@ h_t_h_base_service_processor_process_function_defs[17] = {
   {
     "getAllRegionLocations",
     h_t_h_base_service_processor_process_get_all_region_locations
+  },
+  {
+    "getTableNamesByPattern",
+    h_t_h_base_service_processor_process_get_table_names_by_pattern
   },
   {
     "tableExists",
@@ -5498,6 +5764,129 @@ h_t_h_base_service_processor_process_get_all_region_locations (HTHBaseServicePro
 }
 
 static gboolean
+h_t_h_base_service_processor_process_get_table_names_by_pattern (HTHBaseServiceProcessor *self,
+                                                                 gint32 sequence_id,
+                                                                 ThriftProtocol *input_protocol,
+                                                                 ThriftProtocol *output_protocol,
+                                                                 GError **error)
+{
+  gboolean result = TRUE;
+  ThriftTransport * transport;
+  ThriftApplicationException *xception;
+  HTHBaseServiceGetTableNamesByPatternArgs * args =
+    g_object_new (H_TYPE_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_ARGS, NULL);
+
+  g_object_get (input_protocol, "transport", &transport, NULL);
+
+  if ((thrift_struct_read (THRIFT_STRUCT (args), input_protocol, error) != -1) &&
+      (thrift_protocol_read_message_end (input_protocol, error) != -1) &&
+      (thrift_transport_read_end (transport, error) != FALSE))
+  {
+    gchar * regex;
+    gboolean includeSysTables;
+    HTIOError * io = NULL;
+    GPtrArray * return_value;
+    HTHBaseServiceGetTableNamesByPatternResult * result_struct;
+
+    g_object_get (args,
+                  "regex", &regex,
+                  "includeSysTables", &includeSysTables,
+                  NULL);
+
+    g_object_unref (transport);
+    g_object_get (output_protocol, "transport", &transport, NULL);
+
+    result_struct = g_object_new (H_TYPE_T_H_BASE_SERVICE_GET_TABLE_NAMES_BY_PATTERN_RESULT, NULL);
+    g_object_get (result_struct, "success", &return_value, NULL);
+
+    if (h_t_h_base_service_handler_get_table_names_by_pattern (H_T_H_BASE_SERVICE_IF (self->handler),
+                                                               &return_value,
+                                                               regex,
+                                                               includeSysTables,
+                                                               &io,
+                                                               error) == TRUE)
+    {
+      g_object_set (result_struct, "success", return_value, NULL);
+
+      result =
+        ((thrift_protocol_write_message_begin (output_protocol,
+                                               "getTableNamesByPattern",
+                                               T_REPLY,
+                                               sequence_id,
+                                               error) != -1) &&
+         (thrift_struct_write (THRIFT_STRUCT (result_struct),
+                               output_protocol,
+                               error) != -1));
+    }
+    else
+    {
+      if (io != NULL)
+      {
+        g_object_set (result_struct,
+                      "io", io,
+                      NULL);
+
+        g_object_unref (io);
+        result =
+          ((thrift_protocol_write_message_begin (output_protocol,
+                                                 "getTableNamesByPattern",
+                                                 T_REPLY,
+                                                 sequence_id,
+                                                 error) != -1) &&
+           (thrift_struct_write (THRIFT_STRUCT (result_struct),
+                                 output_protocol,
+                                 error) != -1));
+      }
+      else
+      {
+        if (*error == NULL)
+          g_warning ("THBaseService.getTableNamesByPattern implementation returned FALSE "
+                     "but did not set an error");
+
+        xception =
+          g_object_new (THRIFT_TYPE_APPLICATION_EXCEPTION,
+                        "type",    *error != NULL ? (*error)->code :
+                                   THRIFT_APPLICATION_EXCEPTION_ERROR_UNKNOWN,
+                        "message", *error != NULL ? (*error)->message : NULL,
+                        NULL);
+        g_clear_error (error);
+
+        result =
+          ((thrift_protocol_write_message_begin (output_protocol,
+                                                 "getTableNamesByPattern",
+                                                 T_EXCEPTION,
+                                                 sequence_id,
+                                                 error) != -1) &&
+           (thrift_struct_write (THRIFT_STRUCT (xception),
+                                 output_protocol,
+                                 error) != -1));
+
+        g_object_unref (xception);
+      }
+    }
+
+    if (regex != NULL)
+      g_free (regex);
+    if (return_value != NULL)
+      g_ptr_array_unref (return_value);
+    g_object_unref (result_struct);
+
+    if (result == TRUE)
+      result =
+        ((thrift_protocol_write_message_end (output_protocol, error) != -1) &&
+         (thrift_transport_write_end (transport, error) != FALSE) &&
+         (thrift_transport_flush (transport, error) != FALSE));
+  }
+  else
+    result = FALSE;
+
+  g_object_unref (transport);
+  g_object_unref (args);
+
+  return result;
+}
+
+static gboolean
 h_t_h_base_service_processor_process_table_exists (HTHBaseServiceProcessor *self,
                                                    gint32 sequence_id,
                                                    ThriftProtocol *input_protocol,
@@ -6485,7 +6874,7 @@ h_t_h_base_service_processor_init (HTHBaseServiceProcessor *self)
   self->handler = NULL;
   self->process_map = g_hash_table_new (g_str_hash, g_str_equal);
 
-  for (index = 0; index < 17; index += 1)
+  for (index = 0; index < 18; index += 1)
     g_hash_table_insert (self->process_map,
                          h_t_h_base_service_processor_process_function_defs[index].name,
                          &h_t_h_base_service_processor_process_function_defs[index]);

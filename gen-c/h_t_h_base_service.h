@@ -27,6 +27,7 @@ struct _HTHBaseServiceIfInterface
   gboolean (*check_and_put) (HTHBaseServiceIf *iface, gboolean* _return, const GByteArray * table, const GByteArray * row, const GByteArray * family, const GByteArray * qualifier, const GByteArray * value, const HTPut * tput, HTIOError ** io, GError **error);
   gboolean (*delete_multiple) (HTHBaseServiceIf *iface, GPtrArray ** _return, const GByteArray * table, const GPtrArray * tdeletes, HTIOError ** io, GError **error);
   gboolean (*get_all_region_locations) (HTHBaseServiceIf *iface, GPtrArray ** _return, const GByteArray * table, HTIOError ** io, GError **error);
+  gboolean (*get_table_names_by_pattern) (HTHBaseServiceIf *iface, GPtrArray ** _return, const gchar * regex, const gboolean includeSysTables, HTIOError ** io, GError **error);
   gboolean (*table_exists) (HTHBaseServiceIf *iface, gboolean* _return, const HTTableName * tableName, HTIOError ** io, GError **error);
   gboolean (*is_table_enabled) (HTHBaseServiceIf *iface, gboolean* _return, const HTTableName * tableName, HTIOError ** io, GError **error);
   gboolean (*get_table_descriptor) (HTHBaseServiceIf *iface, HTTableDescriptor ** _return, const HTTableName * table, HTIOError ** io, GError **error);
@@ -53,6 +54,7 @@ gboolean h_t_h_base_service_if_put_multiple (HTHBaseServiceIf *iface, const GByt
 gboolean h_t_h_base_service_if_check_and_put (HTHBaseServiceIf *iface, gboolean* _return, const GByteArray * table, const GByteArray * row, const GByteArray * family, const GByteArray * qualifier, const GByteArray * value, const HTPut * tput, HTIOError ** io, GError **error);
 gboolean h_t_h_base_service_if_delete_multiple (HTHBaseServiceIf *iface, GPtrArray ** _return, const GByteArray * table, const GPtrArray * tdeletes, HTIOError ** io, GError **error);
 gboolean h_t_h_base_service_if_get_all_region_locations (HTHBaseServiceIf *iface, GPtrArray ** _return, const GByteArray * table, HTIOError ** io, GError **error);
+gboolean h_t_h_base_service_if_get_table_names_by_pattern (HTHBaseServiceIf *iface, GPtrArray ** _return, const gchar * regex, const gboolean includeSysTables, HTIOError ** io, GError **error);
 gboolean h_t_h_base_service_if_table_exists (HTHBaseServiceIf *iface, gboolean* _return, const HTTableName * tableName, HTIOError ** io, GError **error);
 gboolean h_t_h_base_service_if_is_table_enabled (HTHBaseServiceIf *iface, gboolean* _return, const HTTableName * tableName, HTIOError ** io, GError **error);
 gboolean h_t_h_base_service_if_get_table_descriptor (HTHBaseServiceIf *iface, HTTableDescriptor ** _return, const HTTableName * table, HTIOError ** io, GError **error);
@@ -113,6 +115,9 @@ gboolean h_t_h_base_service_client_recv_delete_multiple (HTHBaseServiceIf * ifac
 gboolean h_t_h_base_service_client_get_all_region_locations (HTHBaseServiceIf * iface, GPtrArray ** _return, const GByteArray * table, HTIOError ** io, GError ** error);
 gboolean h_t_h_base_service_client_send_get_all_region_locations (HTHBaseServiceIf * iface, const GByteArray * table, GError ** error);
 gboolean h_t_h_base_service_client_recv_get_all_region_locations (HTHBaseServiceIf * iface, GPtrArray ** _return, HTIOError ** io, GError ** error);
+gboolean h_t_h_base_service_client_get_table_names_by_pattern (HTHBaseServiceIf * iface, GPtrArray ** _return, const gchar * regex, const gboolean includeSysTables, HTIOError ** io, GError ** error);
+gboolean h_t_h_base_service_client_send_get_table_names_by_pattern (HTHBaseServiceIf * iface, const gchar * regex, const gboolean includeSysTables, GError ** error);
+gboolean h_t_h_base_service_client_recv_get_table_names_by_pattern (HTHBaseServiceIf * iface, GPtrArray ** _return, HTIOError ** io, GError ** error);
 gboolean h_t_h_base_service_client_table_exists (HTHBaseServiceIf * iface, gboolean* _return, const HTTableName * tableName, HTIOError ** io, GError ** error);
 gboolean h_t_h_base_service_client_send_table_exists (HTHBaseServiceIf * iface, const HTTableName * tableName, GError ** error);
 gboolean h_t_h_base_service_client_recv_table_exists (HTHBaseServiceIf * iface, gboolean* _return, HTIOError ** io, GError ** error);
@@ -160,6 +165,7 @@ struct _HTHBaseServiceHandlerClass
   gboolean (*check_and_put) (HTHBaseServiceIf *iface, gboolean* _return, const GByteArray * table, const GByteArray * row, const GByteArray * family, const GByteArray * qualifier, const GByteArray * value, const HTPut * tput, HTIOError ** io, GError **error);
   gboolean (*delete_multiple) (HTHBaseServiceIf *iface, GPtrArray ** _return, const GByteArray * table, const GPtrArray * tdeletes, HTIOError ** io, GError **error);
   gboolean (*get_all_region_locations) (HTHBaseServiceIf *iface, GPtrArray ** _return, const GByteArray * table, HTIOError ** io, GError **error);
+  gboolean (*get_table_names_by_pattern) (HTHBaseServiceIf *iface, GPtrArray ** _return, const gchar * regex, const gboolean includeSysTables, HTIOError ** io, GError **error);
   gboolean (*table_exists) (HTHBaseServiceIf *iface, gboolean* _return, const HTTableName * tableName, HTIOError ** io, GError **error);
   gboolean (*is_table_enabled) (HTHBaseServiceIf *iface, gboolean* _return, const HTTableName * tableName, HTIOError ** io, GError **error);
   gboolean (*get_table_descriptor) (HTHBaseServiceIf *iface, HTTableDescriptor ** _return, const HTTableName * table, HTIOError ** io, GError **error);
@@ -188,6 +194,7 @@ gboolean h_t_h_base_service_handler_put_multiple (HTHBaseServiceIf *iface, const
 gboolean h_t_h_base_service_handler_check_and_put (HTHBaseServiceIf *iface, gboolean* _return, const GByteArray * table, const GByteArray * row, const GByteArray * family, const GByteArray * qualifier, const GByteArray * value, const HTPut * tput, HTIOError ** io, GError **error);
 gboolean h_t_h_base_service_handler_delete_multiple (HTHBaseServiceIf *iface, GPtrArray ** _return, const GByteArray * table, const GPtrArray * tdeletes, HTIOError ** io, GError **error);
 gboolean h_t_h_base_service_handler_get_all_region_locations (HTHBaseServiceIf *iface, GPtrArray ** _return, const GByteArray * table, HTIOError ** io, GError **error);
+gboolean h_t_h_base_service_handler_get_table_names_by_pattern (HTHBaseServiceIf *iface, GPtrArray ** _return, const gchar * regex, const gboolean includeSysTables, HTIOError ** io, GError **error);
 gboolean h_t_h_base_service_handler_table_exists (HTHBaseServiceIf *iface, gboolean* _return, const HTTableName * tableName, HTIOError ** io, GError **error);
 gboolean h_t_h_base_service_handler_is_table_enabled (HTHBaseServiceIf *iface, gboolean* _return, const HTTableName * tableName, HTIOError ** io, GError **error);
 gboolean h_t_h_base_service_handler_get_table_descriptor (HTHBaseServiceIf *iface, HTTableDescriptor ** _return, const HTTableName * table, HTIOError ** io, GError **error);

@@ -36,6 +36,16 @@ static gboolean parse_hosts(Address *address, const char *list, GError **error)
     return hosts[0] != NULL || fail(error, FERRY_ERROR_USAGE, "the address names no host, as in " EXAMPLE);
 }
 
+char *table_name_spell(Span namespace_name, Span table_name)
+{
+    GString *name = g_string_new(NULL);
+    if (namespace_name.len > 0 && !span_equal(namespace_name, span_of_text("default")))
+        g_string_append_c(
+            g_string_append_len(name, (const char *)namespace_name.data, (gssize)namespace_name.len), ':');
+    return g_string_free(g_string_append_len(name, (const char *)table_name.data, (gssize)table_name.len),
+                         FALSE);
+}
+
 static gboolean parse_table(Address *address, const char *path, GError **error)
 {
     g_autofree char *name = g_uri_unescape_string(path, NULL);
@@ -50,9 +60,8 @@ static gboolean parse_table(Address *address, const char *path, GError **error)
     g_autofree char *namespace_name = g_match_info_fetch(match, 1);
     address->namespace_name = g_strdup(*namespace_name != '\0' ? namespace_name : "default");
     address->table_name = g_match_info_fetch(match, 2);
-    address->table = g_str_equal(address->namespace_name, "default")
-                         ? g_strdup(address->table_name)
-                         : g_strconcat(address->namespace_name, ":", address->table_name, NULL);
+    address->table =
+        table_name_spell(span_of_text(address->namespace_name), span_of_text(address->table_name));
     return TRUE;
 }
 

@@ -1,6 +1,8 @@
 /* SCHEME://HOST[:PORT][,HOST[:PORT]...]/[NAMESPACE:]TABLE[?KEY=VALUE&...] */
 #pragma once
 
+#include "core/span.h"
+
 #include <gio/gio.h>
 
 typedef struct {
@@ -25,6 +27,9 @@ void address_free(Address *address);
 
 /* Sets a parameter that the address does not give, unless `value` is NULL. */
 void address_set_default(Address *address, const char *key, const char *value);
+
+/* As HBase spells it: without "default:". */
+char *table_name_spell(Span namespace_name, Span table_name);
 
 /* HOST:PORT, as a URL spells it. */
 char *address_place(GNetworkAddress *host, guint16 default_port);

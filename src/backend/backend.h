@@ -108,6 +108,8 @@ struct Backend {
     gboolean (*cluster_id)(Connection *connection, char **out_id, GError **error);
     /* Optional. Gives HBase's release, or "". */
     gboolean (*version)(Connection *connection, char **out_version, GError **error);
+    /* Appends the allocated names of the cluster's user tables, as HBase spells them. */
+    gboolean (*list_tables)(Connection *connection, GPtrArray *names, GError **error);
     /* Gives NULL for a missing table. */
     gboolean (*describe)(Connection *connection, Schema **out_schema, GError **error);
     gboolean (*list_regions)(Connection *connection, GArray *regions, GError **error);

@@ -1,5 +1,5 @@
 /* `doctor`'s result, for people and as JSON. */
-#include "cli/command.h"
+#include "cli/many/roster.h"
 #include "cli/output.h"
 #include "core/json.h"
 #include "core/units.h"
@@ -118,16 +118,30 @@ static void print_diagnosis(const Diagnosis *diagnosis)
     }
 }
 
-int command_doctor(Invocation *invocation)
+static int examine_table(Invocation *invocation)
 {
     g_autoptr(GError) error = NULL;
     g_auto(Diagnosis) diagnosis = {0};
-    if (!invocation_settle_doctor(invocation, &error) ||
-        !diagnose(&invocation->options.job, &diagnosis, &error))
+    if (!diagnose(&invocation->options.job, &diagnosis, &error))
         return invocation_fail(invocation, error, EXIT_REFUSED);
     if (invocation->options.json)
         print_diagnosis_json(&diagnosis);
     else
         print_diagnosis(&diagnosis);
     return EXIT_DONE;
+}
+
+int command_doctor(Invocation *invocation)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) tables = roster_settle(invocation, NULL, invocation_settle_look, &error);
+    if (tables == NULL)
+        return invocation_fail(invocation, error, EXIT_REFUSED);
+    int status = EXIT_DONE;
+    for (guint i = 0; i < tables->len; i++) {
+        if (i > 0 && !invocation->options.json)
+            putchar('\n');
+        status |= examine_table(tables->pdata[i]);
+    }
+    return status;
 }

@@ -5,6 +5,8 @@
 
 #define DEFAULTS "defaults"
 #define CLUSTER "cluster "
+#define MIGRATION "migration"
+#define TABLE "table "
 
 struct Config {
     char *path;
@@ -26,28 +28,61 @@ void config_free(Config *config)
     g_free(config);
 }
 
+/* The others hold for a whole run. */
+static gboolean suits_one_table(const char *key)
+{
+    for (const OptionGroup *group = option_groups; group->name != NULL; group++) {
+        for (const Option *option = group->options; option->name != NULL; option++) {
+            if (g_str_equal(option->name, key))
+                return g_strv_contains((const char *[]){"selection", "merge", "text", NULL}, group->name) &&
+                       !g_str_equal(key, "dry-run") && option->suffix_in_folder == NULL;
+        }
+    }
+    return FALSE;
+}
+
+static gboolean check_key(const char *group, const char *key, GError **error)
+{
+    static const char *const migration_keys[] = {"source", "target", NULL};
+    gboolean is_table = g_str_has_prefix(group, TABLE);
+    if (g_str_has_prefix(group, CLUSTER))
+        return g_strv_contains(cluster_keys, key) ||
+               fail_unknown("key", key, text_nearest(key, cluster_keys),
+                            "a cluster takes url, info-port, status-url and the parameters of an address",
+                            error);
+    if (g_str_equal(group, MIGRATION))
+        return g_strv_contains(migration_keys, key) ||
+               fail_unknown("key", key, text_nearest(key, migration_keys),
+                            "[migration] takes source and target; options go under [defaults]", error);
+    if (is_table && g_str_equal(key, "target"))
+        return TRUE;
+    if (option_find(key) == NULL || g_str_equal(key, "config"))
+        return fail_unknown("key", key, g_str_equal(key, "config") ? NULL : option_suggest(key, FOR_ALL),
+                            "the keys are the long options, without their dashes", error);
+    if (g_str_equal(key, "forget") || g_str_equal(key, "restart"))
+        return fail(error, FERRY_ERROR_USAGE,
+                    "'%s' would apply to every run and undo resuming; give it as a flag", key);
+    return !is_table || suits_one_table(key) ||
+           fail(error, FERRY_ERROR_USAGE, "[%s]: '%s' holds for all tables; put it under [defaults]", group,
+                key);
+}
+
 static gboolean check_group(const Config *config, const char *group, GError **error)
 {
-    gboolean is_cluster = g_str_has_prefix(group, CLUSTER);
-    if (!is_cluster && !g_str_equal(group, DEFAULTS))
-        return fail_unknown("section", group, text_nearest(group, (const char *[]){DEFAULTS, NULL}),
-                            "the sections are [defaults] and [cluster NAME]", error);
+    gboolean is_cluster = g_str_has_prefix(group, CLUSTER), is_migration = g_str_equal(group, MIGRATION);
+    if (!is_cluster && !is_migration && !g_str_equal(group, DEFAULTS) && !g_str_has_prefix(group, TABLE))
+        return fail_unknown(
+            "section", group, text_nearest(group, (const char *[]){DEFAULTS, MIGRATION, NULL}),
+            "the sections are [defaults], [cluster NAME], [migration] and [table NAME]", error);
     g_auto(GStrv) keys = g_key_file_get_keys(config->file, group, NULL, NULL);
     for (char **key = keys; *key != NULL; key++) {
-        if (is_cluster && !g_strv_contains(cluster_keys, *key))
-            return fail_unknown("key", *key, text_nearest(*key, cluster_keys),
-                                "a cluster takes url, info-port, status-url and the parameters of an address",
-                                error);
-        if (!is_cluster && (option_find(*key) == NULL || g_str_equal(*key, "config")))
-            return fail_unknown("key", *key,
-                                g_str_equal(*key, "config") ? NULL : option_suggest(*key, FOR_ALL),
-                                "the keys are the long options, without their dashes", error);
-        if (g_str_equal(*key, "forget") || g_str_equal(*key, "restart"))
-            return fail(error, FERRY_ERROR_USAGE,
-                        "'%s' would apply to every run and undo resuming; give it as a flag", *key);
+        if (!check_key(group, *key, error))
+            return FALSE;
         if (g_strv_contains((const char *const *)key + 1, *key))
             return fail(error, FERRY_ERROR_USAGE, "[%s] gives '%s' twice; keep one", group, *key);
     }
+    if (is_migration && g_strv_length(keys) != 2)
+        return fail(error, FERRY_ERROR_USAGE, "[migration] needs a source and a target");
     return !is_cluster || g_key_file_has_key(config->file, group, "url", NULL) ||
            fail(error, FERRY_ERROR_USAGE, "[%s] has no url, as in url=thrift://host:9090", group);
 }
@@ -118,10 +153,45 @@ static gboolean is_given(GHashTable *given, const char *name)
     return g_hash_table_contains(given, name);
 }
 
-gboolean config_apply(const Config *config, CommandSet command, const char *target, GHashTable *given,
-                      Options *options, GError **error)
+/* As with flags, a table's own choice of policy goes over both defaults. */
+static gboolean gives(const Config *config, const char *group, const char *name)
+{
+    if (g_str_equal(name, "mirror") || g_str_equal(name, "on-conflict"))
+        return g_key_file_has_key(config->file, group, "mirror", NULL) ||
+               g_key_file_has_key(config->file, group, "on-conflict", NULL);
+    return g_key_file_has_key(config->file, group, name, NULL);
+}
+
+GStrv config_migration(const Config *config, gboolean with_target)
+{
+    GStrv words = g_new0(char *, 3);
+    words[0] = get_value(config, MIGRATION, "source");
+    words[1] = with_target ? get_value(config, MIGRATION, "target") : NULL;
+    return words;
+}
+
+char *config_table_target(const Config *config, const char *table)
+{
+    g_autofree char *group = g_strconcat(TABLE, table, NULL);
+    return get_value(config, group, "target");
+}
+
+GStrv config_tables(const Config *config)
+{
+    g_auto(GStrv) groups = g_key_file_get_groups(config->file, NULL);
+    g_autoptr(GStrvBuilder) tables = g_strv_builder_new();
+    for (char **group = groups; *group != NULL; group++) {
+        if (g_str_has_prefix(*group, TABLE))
+            g_strv_builder_add(tables, *group + strlen(TABLE));
+    }
+    return g_strv_builder_end(tables);
+}
+
+gboolean config_apply(const Config *config, CommandSet command, const char *target, const char *table,
+                      GHashTable *given, Options *options, GError **error)
 {
     g_autofree char *cluster = cluster_group(target != NULL && strstr(target, "://") == NULL ? target : "");
+    g_autofree char *own = g_strconcat(TABLE, table, NULL);
     g_autofree char *dry_run = get_value(config, DEFAULTS, "dry-run");
     if (command == FOR_CUTOVER && dry_run != NULL &&
         option_set(option_find("dry-run"), dry_run, options, NULL) && options->job.dry_run)
@@ -132,6 +202,7 @@ gboolean config_apply(const Config *config, CommandSet command, const char *targ
     FOR_EACH_OPTION (option) {
         const char *group =
             g_key_file_has_key(config->file, cluster, option->name, NULL) ? cluster : DEFAULTS;
+        group = gives(config, own, option->name) ? own : group;
         g_autofree char *value = get_value(config, group, option->name);
         if (value == NULL || !(option->commands & command) || is_given(given, option->name))
             continue;

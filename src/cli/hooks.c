@@ -31,8 +31,8 @@ static gboolean run_shell(const Job *job, const char *option, const char *comman
     g_autoptr(GSubprocessLauncher) launcher = g_subprocess_launcher_new(G_SUBPROCESS_FLAGS_STDIN_INHERIT);
     g_autoptr(GError) failure = NULL;
     gboolean own_group = !isatty(STDIN_FILENO);
-    g_subprocess_launcher_setenv(launcher, "HBFERRY_SOURCE", job->settings->source->text, TRUE);
-    g_subprocess_launcher_setenv(launcher, "HBFERRY_TARGET", job->settings->target->text, TRUE);
+    g_subprocess_launcher_setenv(launcher, "HBFERRY_SOURCE", job->settings->whole_source, TRUE);
+    g_subprocess_launcher_setenv(launcher, "HBFERRY_TARGET", job->settings->whole_target, TRUE);
     /* Standard output is for the result alone. */
     g_subprocess_launcher_take_stdout_fd(launcher, open_hook_output());
     g_subprocess_launcher_take_stderr_fd(launcher, open_hook_output());

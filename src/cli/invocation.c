@@ -1,5 +1,6 @@
 /* Parses a command line with the option table. */
 #include "cli/command.h"
+#include "cli/many/table_word.h"
 #include "cli/output.h"
 #include "core/error.h"
 
@@ -60,24 +61,97 @@ static gboolean fail_unknown_option(const Command *command, const GError *cause,
                 command->name);
 }
 
-gboolean invocation_parse(Invocation *invocation, char **argv, GError **error)
+Invocation *invocation_new(const Command *command, char **argv)
 {
-    g_autoptr(GHashTable) given = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    Invocation *invocation = g_new(Invocation, 1);
+    *invocation = (Invocation){.command = command, .argv = argv};
+    options_init(&invocation->options);
+    return invocation;
+}
+
+void invocation_free(Invocation *invocation)
+{
+    if (invocation->whole == NULL) {
+        config_free(invocation->config);
+        json_decref(invocation->plan);
+    }
+    options_clear(&invocation->options);
+    g_strfreev(invocation->arguments);
+    g_free(invocation->table);
+    g_free(invocation);
+}
+
+gboolean invocation_names_files(const Invocation *invocation, guint position)
+{
+    CommandSet command = invocation->command->self;
+    gboolean either = command == FOR_VERIFY || (command == FOR_SCHEMA && position == 0);
+    return command == (position == 0 ? FOR_IMPORT : FOR_EXPORT) ||
+           (either && store_claims(invocation->arguments[position]));
+}
+
+/* Gives the words that are no flags. */
+static GStrv parse_flags(Invocation *invocation, GHashTable *given, GError **error)
+{
     Parsing parsing = {&invocation->options, given};
     g_autoptr(GOptionContext) context = new_context(invocation->command, &parsing);
-    g_auto(GStrv) words = g_strdupv(argv);
+    g_auto(GStrv) words = g_strdupv(invocation->argv);
     g_autoptr(GError) failure = NULL;
-    if (!g_option_context_parse_strv(context, &words, &failure)) {
-        if (g_error_matches(failure, G_OPTION_ERROR, G_OPTION_ERROR_UNKNOWN_OPTION))
-            return fail_unknown_option(invocation->command, failure, error);
-        return fail(error, FERRY_ERROR_USAGE, "%s", failure->message);
-    }
-    invocation->arguments = g_strdupv(words + 1);
+    if (g_option_context_parse_strv(context, &words, &failure))
+        return g_strdupv(words + 1);
+    if (g_error_matches(failure, G_OPTION_ERROR, G_OPTION_ERROR_UNKNOWN_OPTION))
+        fail_unknown_option(invocation->command, failure, error);
+    else
+        ferry_set_error(error, FERRY_ERROR_USAGE, "%s", failure->message);
+    return NULL;
+}
 
+static gboolean apply_config(Invocation *invocation, GHashTable *given, GError **error)
+{
     const char *target = g_strv_length(invocation->arguments) > 1 ? invocation->arguments[1] : NULL;
-    invocation->config = config_load(invocation->options.config, error);
-    return invocation->config != NULL && config_apply(invocation->config, invocation->command->self, target,
-                                                      given, &invocation->options, error);
+    return config_apply(invocation->config, invocation->command->self, target, invocation->table, given,
+                        &invocation->options, error);
+}
+
+static char *name_table(const Invocation *invocation)
+{
+    for (guint i = 0; i < 2 && invocation->arguments[i] != NULL; i++) {
+        g_auto(TableWord) word = table_word_cut(invocation->arguments[i]);
+        if (!invocation_names_files(invocation, i))
+            return g_steal_pointer(&word.table);
+    }
+    return g_strdup("");
+}
+
+gboolean invocation_parse(Invocation *invocation, GError **error)
+{
+    g_autoptr(GHashTable) given = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    if ((invocation->arguments = parse_flags(invocation, given, error)) == NULL ||
+        (invocation->config = config_load(invocation->options.config, error)) == NULL)
+        return FALSE;
+    CommandSet command = invocation->command->self;
+    if (invocation->arguments[0] == NULL &&
+        (command & (FOR_COPIERS | FOR_VERIFY | FOR_DOCTOR | FOR_PLAN | FOR_COUNT))) {
+        g_strfreev(invocation->arguments);
+        invocation->arguments = config_migration(invocation->config, !(command & (FOR_PLAN | FOR_COUNT)));
+    }
+    const Options *options = &invocation->options;
+    invocation->chooses_tables =
+        options->tables != NULL || options->tables_from != NULL || options->exclude != NULL;
+    invocation->table = name_table(invocation);
+    return apply_config(invocation, given, error);
+}
+
+Invocation *invocation_new_member(const Invocation *whole, GStrv arguments, const char *table, GError **error)
+{
+    g_autoptr(GHashTable) given = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    g_autoptr(Invocation) member = invocation_new(whole->command, whole->argv);
+    g_strfreev(parse_flags(member, given, NULL));
+    member->whole = whole;
+    member->config = whole->config;
+    member->plan = whole->plan;
+    member->arguments = arguments;
+    member->table = g_strdup(table);
+    return apply_config(member, given, error) ? g_steal_pointer(&member) : NULL;
 }
 
 int invocation_fail(const Invocation *invocation, const GError *error, int status)

@@ -26,6 +26,11 @@ static const Command commands[] = {
     {"doctor", "SOURCE [TARGET]",
      "Say what the addresses reach, what would not travel, and what a copy costs", FOR_DOCTOR, command_doctor,
      NULL},
+    {"schema", "SOURCE [TARGET]",
+     "Print tables' definitions, or create the tables from them or from such a file", FOR_SCHEMA,
+     command_schema, NULL},
+    {"plan", "SOURCE", "Print the keys that cut a job into --shards equal shares, for --plan", FOR_PLAN,
+     command_plan, NULL},
     {"status", "[SOURCE TARGET]", "Show how jobs stand, running or not", FOR_STATUS, command_status, NULL},
     {"ctl", "[SOURCE TARGET] ACTION [VALUE]", "Pause, resume, retune or stop a running job", FOR_CTL,
      command_ctl, steering_help},
@@ -53,17 +58,12 @@ static gboolean has_word(char **argv, const char *word)
 
 static int run_command(const Command *command, char **argv)
 {
-    Invocation invocation = {.command = command};
+    g_autoptr(Invocation) invocation = invocation_new(command, argv);
     g_autoptr(GError) error = NULL;
-    options_init(&invocation.options);
-    gboolean parsed = invocation_parse(&invocation, argv, &error);
-    invocation.options.json |= !parsed && has_word(argv, "--json");
-    output_start(invocation.options.quiet);
-    int status = parsed ? command->run(&invocation) : invocation_fail(&invocation, error, EXIT_REFUSED);
-    options_clear(&invocation.options);
-    config_free(invocation.config);
-    g_strfreev(invocation.arguments);
-    return status;
+    gboolean parsed = invocation_parse(invocation, &error);
+    invocation->options.json |= !parsed && has_word(argv, "--json");
+    output_start(invocation->options.quiet);
+    return parsed ? command->run(invocation) : invocation_fail(invocation, error, EXIT_REFUSED);
 }
 
 static int run_stock_tool(const StockTool *tool, char **argv)

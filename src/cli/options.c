@@ -121,6 +121,10 @@ void options_clear(Options *options)
         else if (option->kind == OPTION_TEXT || option->kind == OPTION_COMMA_LIST)
             g_free(*place);
     }
+    g_free(options->job.shard_group);
+    g_free(options->job.state_folder);
+    g_free(options->job.whole_source);
+    g_free(options->job.whole_target);
     address_free(options->job.source);
     address_free(options->job.target);
     selection_free(options->job.selection);

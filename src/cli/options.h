@@ -16,11 +16,14 @@ typedef enum {
     FOR_INSPECT = 1 << 12,
     FOR_STOCK_TOOLS = 1 << 13,
     FOR_DOCTOR = 1 << 15,
+    FOR_PLAN = 1 << 20,
+    FOR_SCHEMA = 1 << 21,
+    FOR_LOOKERS = FOR_DOCTOR | FOR_PLAN | FOR_SCHEMA,
     FOR_COPIERS = FOR_COPY | FOR_SYNC | FOR_CUTOVER,
     FOR_WRITERS = FOR_COPIERS | FOR_IMPORT,
     FOR_JOBS = FOR_WRITERS | FOR_VERIFY | FOR_EXPORT | FOR_COUNT,
     FOR_FILE_READERS = FOR_IMPORT | FOR_VERIFY | FOR_INSPECT,
-    FOR_ALL = FOR_JOBS | FOR_STATUS | FOR_CTL | FOR_DOCTOR | FOR_INSPECT | FOR_STOCK_TOOLS,
+    FOR_ALL = FOR_JOBS | FOR_STATUS | FOR_CTL | FOR_LOOKERS | FOR_INSPECT | FOR_STOCK_TOOLS,
 } CommandSet;
 
 /* What the options say. Those that only make sense together are kept as text, for settings.c. */
@@ -30,6 +33,8 @@ typedef struct {
     gint64 versions;
     gboolean raw, mirror;
     char *on_conflict, *accept_loss, *max_rate;
+    char *tables, *tables_from, *exclude, *shard, *plan;
+    gint64 tables_at_once, shards;
     char *config, *metrics_listen;
     gboolean json, quiet, print_cells;
     gint64 expect_rows;
@@ -54,6 +59,7 @@ typedef struct {
     const char *fallback; /* as it would be typed */
     const char *least, *most;
     const char *help;
+    const char *suffix_in_folder; /* with many tables it names a folder, where each has a file that ends so */
 } Option;
 
 typedef struct {

@@ -7,10 +7,19 @@
 
 #define ERASE_LINE "\r\033[K"
 
+static GPrivate thread_label;
+
+void output_label_thread(const char *label)
+{
+    g_private_set(&thread_label, (gpointer)label);
+}
+
 /* Table names, row keys and servers' complaints all end up in messages, so none is printed as it is. */
 static void print_line(const char *label, const char *message)
 {
-    g_autofree char *printable = text_printable(message);
+    const char *table = g_private_get(&thread_label);
+    g_autofree char *whole = table != NULL ? g_strconcat(table, ": ", message, NULL) : g_strdup(message);
+    g_autofree char *printable = text_printable(whole);
     (void)fprintf(stderr, "%shbferry: %s%s\n", isatty(STDERR_FILENO) ? ERASE_LINE : "", label, printable);
 }
 
@@ -49,6 +58,12 @@ void print_json(json_t *value)
     json_dumpf(value, stdout, JSON_REAL_PRECISION(6));
     putchar('\n');
     json_decref(value);
+}
+
+void print_json_file(const json_t *value)
+{
+    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_SORT_KEYS);
+    putchar('\n');
 }
 
 char *format_count(gint64 count)

@@ -1,13 +1,15 @@
 /* From options to a job's settings: the checks that span several options. */
 #include "cli/command.h"
+#include "cli/many/shard_plan.h"
 #include "core/error.h"
 #include "core/units.h"
+#include "format/manifest.h"
 
 #include <unistd.h>
 
 #define DEFAULT_QUIET_FOR (5 * G_TIME_SPAN_SECOND)
 #define DEFAULT_RETRY_FOR (5 * G_TIME_SPAN_MINUTE)
-#define DOCTOR_RETRY_FOR (5 * G_TIME_SPAN_SECOND)
+#define LOOKING_RETRY_FOR (5 * G_TIME_SPAN_SECOND)
 #define FOLLOWING_RETRY_FOR G_TIME_SPAN_HOUR
 
 static gboolean name_option(const char *name, GError **error)
@@ -179,13 +181,11 @@ static gboolean check_combinations(const JobSettings *job, GError **error)
     return TRUE;
 }
 
-/* For the commands `of_files` the word is always a path. `verify` goes by how it is written. */
-static Address *resolve(const Invocation *invocation, const char *word, CommandSet of_files, GError **error)
+static Address *resolve(const Invocation *invocation, guint position, GError **error)
 {
-    CommandSet command = invocation->command->self;
-    if (command == of_files || (command == FOR_VERIFY && store_claims(word)))
-        return address_of_files(word);
-    return config_resolve(invocation->config, word, error);
+    const char *word = invocation->arguments[position];
+    return invocation_names_files(invocation, position) ? address_of_files(word)
+                                                        : config_resolve(invocation->config, word, error);
 }
 
 gboolean invocation_settle_files(Invocation *invocation, GError **error)
@@ -207,8 +207,8 @@ static gboolean settle_tables(Invocation *invocation, GError **error)
     Options *options = &invocation->options;
     JobSettings *job = &options->job;
     char **words = invocation->arguments;
-    if ((job->source = resolve(invocation, words[0], FOR_IMPORT, error)) == NULL ||
-        (words[1] != NULL && (job->target = resolve(invocation, words[1], FOR_EXPORT, error)) == NULL) ||
+    if ((job->source = resolve(invocation, 0, error)) == NULL ||
+        (words[1] != NULL && (job->target = resolve(invocation, 1, error)) == NULL) ||
         !settle_selection(options, error))
         return FALSE;
     return options->max_rate == NULL ||
@@ -216,15 +216,15 @@ static gboolean settle_tables(Invocation *invocation, GError **error)
            name_option("max-rate", error);
 }
 
-gboolean invocation_settle_doctor(Invocation *invocation, GError **error)
+gboolean invocation_settle_look(Invocation *invocation, GError **error)
 {
+    const Command *command = invocation->command;
     guint words = g_strv_length(invocation->arguments);
-    if (words < 1 || words > 2)
-        return fail(error, FERRY_ERROR_USAGE,
-                    "'doctor' takes a source and maybe a target, as in: hbferry doctor thrift://old/users "
-                    "thrift://new/users");
+    if (words < 1 || words > (command->self == FOR_PLAN ? 1 : 2))
+        return fail(error, FERRY_ERROR_USAGE, "'%s' takes %s, as in: hbferry %s thrift://old/users",
+                    command->name, command->arguments, command->name);
     if (invocation->options.job.retry_for < 0)
-        invocation->options.job.retry_for = DOCTOR_RETRY_FOR;
+        invocation->options.job.retry_for = LOOKING_RETRY_FOR;
     return settle_tables(invocation, error);
 }
 
@@ -246,6 +246,57 @@ static gboolean check_arguments(const Invocation *invocation, GError **error)
                                               : "thrift://new/users");
 }
 
+/* Shards of other plans or selections may leave gaps between them, and must not be added up. */
+static char *name_shard_group(const Invocation *invocation)
+{
+    const JobSettings *job = &invocation->options.job;
+    g_autoptr(json_t) selection = selection_to_json(job->selection);
+    g_autoptr(json_t) all =
+        json_pack("[i O O? o o]", job->selection->shard.count, selection, invocation->plan,
+                  json_printable(invocation->options.since != NULL ? invocation->options.since : ""),
+                  json_printable(invocation->options.until != NULL ? invocation->options.until : ""));
+    g_autofree char *text = json_dumps(all, JSON_SORT_KEYS);
+    g_autofree char *whole =
+        g_strjoin(" ", job->source->text, job->target != NULL ? job->target->text : "", text, NULL);
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA1, whole, -1);
+}
+
+static gboolean settle_shard(Invocation *invocation, GError **error)
+{
+    Options *options = &invocation->options;
+    Selection *selection = options->job.selection;
+    if (options->shard != NULL && !shard_parse(options->shard, &selection->shard, error))
+        return name_option("shard", error);
+    options->job.shard_group = options->shard != NULL ? name_shard_group(invocation) : g_strdup("");
+    if (invocation->plan != NULL)
+        return shard_plan_apply(invocation->plan, invocation->table, selection, error) ||
+               name_option("plan", error);
+    if (shard_goes_by_hash(&selection->shard) && invocation->whole == NULL)
+        g_message(
+            "without --plan each shard reads all rows, and keeps those of its hash; see 'hbferry plan'");
+    return TRUE;
+}
+
+/* Without its parameters, which may name secrets. */
+static char *show_word(const char *word)
+{
+    return g_strndup(word, strcspn(word, "?"));
+}
+
+static void settle_place_in_whole(Invocation *invocation)
+{
+    JobSettings *job = &invocation->options.job;
+    const Invocation *whole = invocation->whole;
+    job->whole_source = show_word(whole != NULL ? whole->arguments[0] : job->source->text);
+    job->whole_target =
+        show_word(whole != NULL && whole->arguments[1] != NULL ? whole->arguments[1] : job->target->text);
+    if (job->state != NULL &&
+        (whole != NULL || g_str_has_suffix(job->state, "/") || g_file_test(job->state, G_FILE_TEST_IS_DIR)))
+        job->state_folder = g_steal_pointer(&job->state);
+    if (job->kind == JOB_VERIFY && job->report == NULL && !invocation->options.json && whole == NULL)
+        job->report = g_strdup("-");
+}
+
 static JobKind kind_of(CommandSet command)
 {
     return command == FOR_IMPORT  ? JOB_COPY
@@ -259,7 +310,8 @@ gboolean invocation_settle_job(Invocation *invocation, GError **error)
     JobSettings *job = &options->job;
     JobKind kind = job->kind = kind_of(invocation->command->self);
     if (!check_arguments(invocation, error) || !settle_tables(invocation, error) ||
-        !settle_policy(options, error) || !invocation_settle_files(invocation, error))
+        !settle_shard(invocation, error) || !settle_policy(options, error) ||
+        !invocation_settle_files(invocation, error))
         return FALSE;
     /* Counting is the dry run of an export to nowhere. */
     if (job->target == NULL) {
@@ -273,7 +325,6 @@ gboolean invocation_settle_job(Invocation *invocation, GError **error)
         job->retry_for = kind == JOB_SYNC && !job->follow.once ? FOLLOWING_RETRY_FOR : DEFAULT_RETRY_FOR;
     if (job->cutover.quiet_for < 0)
         job->cutover.quiet_for = MIN(DEFAULT_QUIET_FOR, job->cutover.max_freeze / 3);
-    if (kind == JOB_VERIFY && job->report == NULL && !options->json)
-        job->report = g_strdup("-");
+    settle_place_in_whole(invocation);
     return check_combinations(job, error);
 }

@@ -4,6 +4,7 @@
 #include "core/units.h"
 
 #include <math.h>
+#include <unistd.h>
 
 /* Rates are averaged over about this long. */
 #define SMOOTHING (3.0 * G_TIME_SPAN_SECOND)
@@ -120,10 +121,77 @@ json_t *sampler_snapshot(const Sampler *sampler)
                   "bytes_per_second", sampler->bytes_per_second, "rows_per_second", sampler->rows_per_second,
                   "ring_fill", (double)job->gauges.ring_fill, "readers", (json_int_t)job->gauges.readers,
                   "writers", (json_int_t)job->gauges.writers, "conflicts", (json_int_t)job->gauges.conflicts);
+    json_object_update_new(
+        snapshot,
+        json_pack("{ss si si si s[oo]}", "shard_group", job->settings->shard_group, "pid", (int)getpid(),
+                  "shard", job->selection->shard.index, "shards", job->selection->shard.count, "run",
+                  json_printable(job->settings->whole_source), json_printable(job->settings->whole_target)));
     add_counts(snapshot, job);
     add_progress(snapshot, sampler);
     add_limit(snapshot, job);
     return snapshot;
+}
+
+void add_whole_numbers(json_t *total, json_t *other)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (other, key, value) {
+        if (json_is_integer(value))
+            json_object_set_new(
+                total, key,
+                json_integer(json_integer_value(json_object_get(total, key)) + json_integer_value(value)));
+    }
+}
+
+static void add_running(json_t *total, const json_t *snapshot)
+{
+    static const char *const rates[] = {"bytes_per_second", "rows_per_second"};
+    static const char *const worst[] = {"ring_fill", "seconds_left"};
+    static const char *const texts[] = {"running", "phase", "limited_by", "limit", "max_rate"};
+    for (gsize i = 0; i < G_N_ELEMENTS(rates); i++)
+        json_object_set_new(
+            total, rates[i],
+            json_real(MAX(json_get_number(total, rates[i]), 0) + json_get_number(snapshot, rates[i])));
+    for (gsize i = 0; i < G_N_ELEMENTS(worst); i++) {
+        if (json_get_number(snapshot, worst[i]) > json_get_number(total, worst[i]))
+            json_object_set(total, worst[i], json_object_get(snapshot, worst[i]));
+    }
+    /* The first that is at work speaks for all. */
+    if (!g_str_equal(json_get_text(total, "limited_by"), limit_names[BRAKE_NONE]))
+        return;
+    for (gsize i = 0; i < G_N_ELEMENTS(texts); i++)
+        json_object_set(total, texts[i], json_object_get(snapshot, texts[i]));
+}
+
+json_t *snapshots_add_up(const json_t *snapshots, gsize expected)
+{
+    json_t *total = json_pack("{sb ss ss si}", "running", FALSE, "phase", "not running", "limited_by",
+                              limit_names[BRAKE_NONE], "rows", 0);
+    double share = 0, lag = -1;
+    gsize through = 0;
+    for (gsize i = 0; i < json_array_size(snapshots); i++) {
+        json_t *snapshot = json_array_get(snapshots, i);
+        gboolean is_through =
+            json_is_true(json_object_get(snapshot, "ended")) || json_get_number(snapshot, "lag_seconds") >= 0;
+        add_whole_numbers(total, snapshot);
+        if (json_is_true(json_object_get(snapshot, "running")))
+            add_running(total, snapshot);
+        through += is_through;
+        share += is_through ? 1 : MAX(json_get_number(snapshot, "share"), 0);
+        lag = MAX(lag, json_get_number(snapshot, "lag_seconds"));
+    }
+    for (const char *const *key = (const char *[]){"pid", "shard", "shards", NULL}; *key != NULL; key++)
+        json_object_del(total, *key);
+    /* Until all have begun, nothing is known of the time that the rest will take. */
+    if (json_array_size(snapshots) < expected)
+        json_object_del(total, "seconds_left");
+    json_object_update_new(
+        total, json_pack("{so so sI sI}", "share",
+                         through < expected ? json_real(share / (double)expected) : json_null(),
+                         "lag_seconds", through >= expected && lag >= 0 ? json_real(lag) : json_null(),
+                         "parts", (json_int_t)expected, "parts_through", (json_int_t)through));
+    return total;
 }
 
 static void append_duration(GString *line, const char *before, double seconds, const char *after)
@@ -145,6 +213,9 @@ char *describe_snapshot(const json_t *snapshot, int bar_width)
     }
     if (share >= 0)
         g_string_append_printf(line, " %d%%", (int)(share * 100));
+    if (json_get_number(snapshot, "parts") > 0)
+        g_string_append_printf(line, ", %.0f of %.0f through", json_get_number(snapshot, "parts_through"),
+                               json_get_number(snapshot, "parts"));
     g_autofree char *rate = format_size(MAX(json_get_number(snapshot, "bytes_per_second"), 0));
     g_autofree char *rows = format_count((gint64)json_get_number(snapshot, "rows"));
     if (!json_is_true(json_object_get(snapshot, "running"))) {

@@ -25,5 +25,11 @@ json_t *sampler_snapshot(const Sampler *sampler);
 /* Adds the job's counters to an object. */
 void add_counts(json_t *object, const Job *job);
 
+/* Adds each of the other's whole numbers to the total's. */
+void add_whole_numbers(json_t *total, json_t *other);
+
+/* One snapshot for an array of them, which has some of the `expected` tables or shards. */
+json_t *snapshots_add_up(const json_t *snapshots, gsize expected);
+
 /* One line for people, with a bar if `bar_width` is not 0. */
 char *describe_snapshot(const json_t *snapshot, int bar_width);

@@ -2,25 +2,27 @@
 
 #include <signal.h>
 
-const char steering_help[] = "Actions:\n"
-                             "  pause, resume     Hold all reads and writes, and go on\n"
-                             "  rate RATE         Set the cap, as --max-rate does; 'off' lifts it\n"
-                             "  workers N         Set the number of readers and of writers\n"
-                             "  readers N\n"
-                             "  writers N\n"
-                             "  sweep             Start a sweep now, in a sync that follows\n"
-                             "  stop              Stop cleanly, as SIGTERM does\n\n"
-                             "With several jobs running, name one by its tables or with --state.\n";
+const char steering_help[] =
+    "Actions:\n"
+    "  pause, resume     Hold all reads and writes, and go on\n"
+    "  rate RATE         Set the cap, as --max-rate does; 'off' lifts it\n"
+    "  workers N         Set the number of readers and of writers\n"
+    "  readers N\n"
+    "  writers N\n"
+    "  sweep             Start a sweep now, in a sync that follows\n"
+    "  stop              Stop cleanly, as SIGTERM does\n\n"
+    "With several jobs running, name one by its tables or with --state. An action holds for all\n"
+    "the tables of a run, and for all the shards of a job that run on this machine.\n";
 
 static gboolean apply_pause(Job *job, G_GNUC_UNUSED const char *value, G_GNUC_UNUSED GError **error)
 {
-    throttle_set_paused(job->throttle, TRUE);
+    allowance_set_paused(job->settings->throttle.allowance, TRUE);
     return TRUE;
 }
 
 static gboolean apply_resume(Job *job, G_GNUC_UNUSED const char *value, G_GNUC_UNUSED GError **error)
 {
-    throttle_set_paused(job->throttle, FALSE);
+    allowance_set_paused(job->settings->throttle.allowance, FALSE);
     return TRUE;
 }
 
@@ -28,7 +30,7 @@ static gboolean apply_rate(Job *job, const char *value, GError **error)
 {
     g_autoptr(Timetable) timetable = timetable_parse(value, error);
     if (timetable != NULL)
-        throttle_set_rate(job->throttle, timetable);
+        allowance_set_rate(job->settings->throttle.allowance, timetable);
     return timetable != NULL;
 }
 

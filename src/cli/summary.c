@@ -52,7 +52,7 @@ static void add_counters(GString *text, const Job *job)
              "the tables' TTLs or VERSIONS explain that only one side has them");
 }
 
-void print_summary(const Job *job, const Outcome *outcome)
+void print_summary(const Job *job, const Outcome *outcome, const char *label)
 {
     const _Atomic gint64 *counts = job->gauges.counts;
     g_autofree char *rows = format_count(counts[COUNT_ROWS]);
@@ -63,15 +63,17 @@ void print_summary(const Job *job, const Outcome *outcome)
     g_autoptr(GString) text = g_string_new(NULL);
     gboolean report_on_stdout = g_str_equal(job->report_path, "-");
 
+    if (label != NULL)
+        g_string_append_printf(text, "%s: ", label);
     g_string_append_printf(text, "%s. Read %s rows, %s cells, %s in %s.\n", headline(job, outcome), rows,
                            cells, size, time);
     add_counters(text, job);
     for (Reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++) {
         const ReasonInfo *info = &reason_info[reason];
-        g_autofree char *label = info->kind == FINDING_DIFFERENCE
-                                     ? g_strdup(info->name)
-                                     : g_strdup_printf("%s, %s", kind_names[info->kind], info->name);
-        add_line(text, outcome->findings.by_reason[reason], label, info->meaning);
+        g_autofree char *what = info->kind == FINDING_DIFFERENCE
+                                    ? g_strdup(info->name)
+                                    : g_strdup_printf("%s, %s", kind_names[info->kind], info->name);
+        add_line(text, outcome->findings.by_reason[reason], what, info->meaning);
     }
     if (outcome->findings.total > 0 && outcome->has_report && !report_on_stdout)
         g_string_append_printf(text, "Each is named in %s\n", report);
@@ -80,10 +82,10 @@ void print_summary(const Job *job, const Outcome *outcome)
         g_autofree char *where = g_strconcat("each is in ", rejects, NULL);
         add_line(text, job->bad_lines, job->bad_lines == 1 ? "bad line" : "bad lines", where);
     }
-    if (outcome->verdict.conflicts > 0 && !outcome->verdict.switched)
+    if (job->conflicts_in_the_way > 0 && !outcome->verdict.switched)
         g_string_append(
             text, "Resolve the conflicts, or pass that report to --accept to switch in spite of them.\n");
-    if (outcome->verdict.frozen_for > 0) {
+    if (outcome->verdict.frozen_for > 0 && label == NULL) {
         g_autofree char *frozen = format_duration(outcome->verdict.frozen_for);
         g_string_append_printf(text, "The freeze took %s.\n", frozen);
     }
@@ -96,7 +98,7 @@ static json_t *json_text_or_null(const char *text)
     return valid != NULL ? json_string(valid) : json_null();
 }
 
-void print_summary_json(const Job *job, const Outcome *outcome)
+json_t *summary_json(const Job *job, const Outcome *outcome)
 {
     json_t *reasons = json_object();
     json_t *summary = json_pack("{ss ss si sb sf}", "command", outcome->command, "status", outcome->status,
@@ -120,11 +122,71 @@ void print_summary_json(const Job *job, const Outcome *outcome)
     }
     if (job->settings->kind == JOB_CUTOVER) {
         json_object_set_new(summary, "verdict", json_string(outcome->verdict.switched ? "switch" : "stay"));
-        json_object_set_new(summary, "conflicts", json_integer(outcome->verdict.conflicts));
+        json_object_set_new(summary, "conflicts", json_integer(job->conflicts_in_the_way));
         json_object_set_new(summary, "frozen_seconds",
                             json_real((double)outcome->verdict.frozen_for / G_TIME_SPAN_SECOND));
     }
     if (outcome->error != NULL)
         json_object_set_new(summary, "error", json_text_or_null(outcome->error->message));
-    print_json(summary);
+    return summary;
+}
+
+/* Status 2 promises that nothing was written, which holds only if every table was refused. */
+static int combine_exits(const json_t *summaries, const char **out_status)
+{
+    int worst = -1;
+    gboolean all_refused = TRUE;
+    for (gsize i = 0; i < json_array_size(summaries); i++) {
+        const json_t *summary = json_array_get(summaries, i);
+        int status = (int)json_get_number(summary, "exit");
+        all_refused &= status == EXIT_REFUSED;
+        status = status == EXIT_REFUSED ? EXIT_FAILED : status;
+        if (status > worst)
+            *out_status = json_get_text(summary, "status");
+        worst = MAX(worst, status);
+    }
+    return all_refused ? EXIT_REFUSED : worst;
+}
+
+json_t *summaries_add_up(json_t *summaries, gint64 duration)
+{
+    static const char *const alike[] = {"command", "dry_run", "verdict", "frozen_seconds"};
+    const char *status = NULL;
+    json_t *total = json_object();
+    for (gsize i = 0; i < G_N_ELEMENTS(alike); i++)
+        json_object_set(total, alike[i], json_object_get(json_array_get(summaries, 0), alike[i]));
+    for (gsize i = 0; i < json_array_size(summaries); i++)
+        add_whole_numbers(total, json_array_get(summaries, i));
+    int exit_status = combine_exits(summaries, &status);
+    json_object_update_new(total, json_pack("{ss si sf sO}", "status", status, "exit", exit_status, "seconds",
+                                            (double)duration / G_TIME_SPAN_SECOND, "tables", summaries));
+    return total;
+}
+
+void print_total(const json_t *total)
+{
+    static const char *const statuses[] = {"done", "equal", "withheld", "different", "stopped", "failed"};
+    const json_t *tables = json_object_get(total, "tables");
+    g_autofree char *rows = format_count((gint64)json_get_number(total, "rows"));
+    g_autofree char *size = format_size(json_get_number(total, "bytes"));
+    g_autofree char *time = format_duration((gint64)(json_get_number(total, "seconds") * G_TIME_SPAN_SECOND));
+    printf("\nIn all, read %s rows, %s in %s.\n", rows, size, time);
+    for (gsize s = 0; s < G_N_ELEMENTS(statuses); s++) {
+        g_autoptr(GString) names = g_string_new(NULL), line = g_string_new(NULL);
+        gint64 count = 0;
+        for (gsize i = 0; i < json_array_size(tables); i++) {
+            const json_t *table = json_array_get(tables, i);
+            if (!g_str_equal(json_get_text(table, "status"), statuses[s]))
+                continue;
+            count++;
+            if (json_get_number(table, "exit") != EXIT_DONE && json_get_number(table, "exit") < EXIT_SIGNAL)
+                g_string_append_printf(names, "%s%s", names->len > 0 ? ", " : "",
+                                       json_get_text(table, "table"));
+        }
+        add_line(line, count, statuses[s], names->len > 0 ? names->str : NULL);
+        (void)fputs(line->str, stdout);
+    }
+    if (*json_get_text(total, "verdict") != '\0')
+        puts(g_str_equal(json_get_text(total, "verdict"), "switch") ? "Verdict: switch"
+                                                                    : "Verdict: stay on the source");
 }

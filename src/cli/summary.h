@@ -1,18 +1,13 @@
-/* The result of a job, for people and for scripts. */
+/* The result of a job, and of many, for people and for scripts. */
 #pragma once
 
-#include "engine/run/commands.h"
+#include "cli/outcome.h"
+#include "core/json.h"
 
-typedef struct {
-    const char *command;
-    const char *status; /* done, withheld, equal, different, failed or stopped */
-    int exit_status;
-    gint64 duration;
-    FindingCounts findings;
-    gboolean has_report;
-    Verdict verdict;
-    const GError *error;
-} Outcome;
+/* `label` names one job among many, or is NULL. */
+void print_summary(const Job *job, const Outcome *outcome, const char *label);
+json_t *summary_json(const Job *job, const Outcome *outcome);
 
-void print_summary(const Job *job, const Outcome *outcome);
-void print_summary_json(const Job *job, const Outcome *outcome);
+/* Of an array of summaries, each with its "table". */
+json_t *summaries_add_up(json_t *summaries, gint64 duration);
+void print_total(const json_t *total);

@@ -58,6 +58,12 @@ Family *schema_find_family(const Schema *schema, Span name)
     return NULL;
 }
 
+void schema_drop_keys(Schema *schema)
+{
+    for (guint i = 0; i < schema->families->len; i++)
+        g_hash_table_remove(((Family *)schema->families->pdata[i])->attributes, "ENCRYPTION_KEY");
+}
+
 static gboolean names_phoenix(G_GNUC_UNUSED gpointer key, gpointer value, G_GNUC_UNUSED gpointer data)
 {
     return strstr(value, PHOENIX_PACKAGE) != NULL;

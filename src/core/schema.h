@@ -42,6 +42,9 @@ Retention schema_retention(const Schema *schema, Span family);
 
 void family_set(Family *family, const char *attribute, const char *value);
 
+/* An encryption key is wrapped in its cluster's own. Without it another cluster makes a new one. */
+void schema_drop_keys(Schema *schema);
+
 gboolean schema_has_phoenix(const Schema *schema);
 
 static inline gboolean retention_has_shorter_ttl(const Retention *retention, const Retention *other)

@@ -3,6 +3,7 @@
 
 #include "core/batch.h"
 #include "core/schema.h"
+#include "core/shard.h"
 
 typedef struct {
     GBytes *family;
@@ -24,6 +25,7 @@ typedef struct {
     GArray *renames; /* Rename */
     char *filter;
     gboolean raw; /* markers and hidden puts too */
+    Shard shard;
 } Selection;
 
 /* Everything, unrenamed. */

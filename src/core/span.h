@@ -73,6 +73,12 @@ GBytes *span_unescape(const char *text, GError **error);
 /* Text from a server or a user, made safe for one terminal line. */
 char *text_printable(const char *text);
 
+/* For g_ptr_array_sort() on texts. */
+static inline int text_compare_indirect(gconstpointer a, gconstpointer b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
 /* Windows editors put one before UTF-8 text. */
 static inline char *skip_byte_order_mark(char *text)
 {

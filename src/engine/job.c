@@ -4,6 +4,7 @@
 #include "engine/files/export.h"
 
 #define LARGEST_PAGE (4 * MIB)
+#define STOP_NOTICED_IN (200 * G_TIME_SPAN_MILLISECOND)
 
 Job *job_new(const JobSettings *settings)
 {
@@ -54,6 +55,28 @@ void job_size_pages(Job *job)
     job->selected.page_bytes = job->held.page_bytes = page_bytes;
     /* A page of the target should reach as far as the source's, even if it is somewhat fuller. */
     job->found.page_bytes = page_bytes * 3 / 2;
+}
+
+gboolean job_take_turn(Job *job, GError **error)
+{
+    GAsyncQueue *turns = job->settings->turns;
+    while (turns != NULL && !job->has_turn && !g_cancellable_is_cancelled(job->stop))
+        job->has_turn = g_async_queue_timeout_pop(turns, STOP_NOTICED_IN) != NULL;
+    return check_not_stopped(job->stop, error);
+}
+
+void job_end_turn(Job *job)
+{
+    if (!job->has_turn)
+        return;
+    if (job->throttle != NULL) {
+        table_trim(job->source, 1);
+        if (job->target != NULL)
+            table_trim(job->target, 1);
+        state_release_memory(job->state);
+    }
+    job->has_turn = FALSE;
+    g_async_queue_push(job->settings->turns, job->settings->turns);
 }
 
 void job_stop(Job *job, int signal)

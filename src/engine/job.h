@@ -61,7 +61,7 @@ typedef struct {
     char *state_path, *report_path, *rejects_path;
     gint64 bad_lines;
     gboolean starts_anew; /* an export that has nothing to resume */
-    gboolean has_ledger, past_cutover;
+    gboolean has_ledger, past_cutover, has_turn;
     Throttle *_Atomic throttle;
     Staging *staging; /* both NULL without --bulk */
     Loader *loader;
@@ -69,6 +69,7 @@ typedef struct {
     _Atomic gint64 newest_seen; /* the highest source timestamp read that was not in the future */
     _Atomic gint64 rejections, rejections_in_a_row;
     _Atomic gboolean has_written;
+    gint64 conflicts_in_the_way; /* of a cutover */
 
     /* private */
     GMutex failure_lock;
@@ -81,6 +82,10 @@ void job_free(Job *job);
 
 /* Reaches both tables, opens the state, refuses what is unsafe, and only then creates a missing target. */
 gboolean job_open(Job *job, GError **error);
+
+/* Instead of job_open(), for a job that has been given its source's schema and regions: only creates a
+ * missing target, or checks one that exists. */
+gboolean job_define_target(Job *job, gboolean *out_existed, GError **error);
 
 gboolean job_check_target_is_the_same(Job *job, GError **error);
 
@@ -107,6 +112,10 @@ static inline gboolean job_needs_sweeps_for_deletes(const Job *job)
 
 /* Shares --memory among the workers, whenever their number has changed. */
 void job_size_pages(Job *job);
+
+/* Of many tables, only those that have a turn work, and hold memory and connections. */
+gboolean job_take_turn(Job *job, GError **error);
+void job_end_turn(Job *job);
 
 void job_stop(Job *job, int signal);
 

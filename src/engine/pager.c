@@ -59,6 +59,17 @@ static gboolean scan_once(Pager *pager, const KeyRange *range, gsize rows, gsize
     return FALSE;
 }
 
+static void keep_own_rows(const Shard *shard, Batch *batch, GBytes **stop, PageRead *read)
+{
+    batch->cells = shard_keep_own(shard, batch->cells);
+    read->load = load_of(batch->cells);
+    if (read->wide && !shard_owns(shard, span_of_bytes(*stop))) {
+        g_autoptr(GBytes) wide_row = *stop;
+        *stop = key_after(span_of_bytes(wide_row));
+        read->wide = FALSE;
+    }
+}
+
 gboolean pager_read_range(Pager *pager, KeyRange *range, PageLimit limit, Batch *batch, PageRead *out_read,
                           GError **error)
 {
@@ -87,6 +98,8 @@ gboolean pager_read_range(Pager *pager, KeyRange *range, PageLimit limit, Batch 
         out_read->wide = page.overflowed && batch->cells.len == 0;
     }
     out_read->full = page.overflowed || (gsize)out_read->load.rows + 1 >= rows_that_fit(pager, limit);
+    if (shard_goes_by_hash(&pager->table->shard))
+        keep_own_rows(&pager->table->shard, batch, &stop, out_read);
     out_read->more = key_range_take_head(range, span_of_bytes(stop), &out_read->covered);
     return TRUE;
 }

@@ -3,7 +3,7 @@
 
 #include "backend/address.h"
 #include "engine/merge/merge.h"
-#include "engine/throttle/rate.h"
+#include "engine/throttle/allowance.h"
 #include "format/format.h"
 
 #define MOST_WORKERS 256
@@ -33,6 +33,8 @@ typedef struct {
     gint64 info_port;
     char *status_url;
     Timetable *max_rate;
+    Allowance *allowance; /* borrowed */
+    guint tables_at_once;
 } ThrottleSettings;
 
 typedef struct {
@@ -55,6 +57,8 @@ typedef struct {
 typedef struct {
     JobKind kind;
     Address *source, *target;
+    char *whole_source, *whole_target; /* with many tables, their patterns */
+    char *shard_group;
     Selection *selection;
     char *since_age, *until_age; /* as typed, where a bound is an age, which the job's first run fixes */
 
@@ -66,6 +70,8 @@ typedef struct {
     GPtrArray *family_options; /* "[FAMILY:]KEY=VALUE" */
 
     char *state, *report;
+    char *state_folder; /* for a state that is not named; NULL for the default one */
+    GAsyncQueue *turns; /* borrowed: what the jobs of many tables take to work; else NULL */
     gboolean restart, forget, no_ledger;
     gint64 memory, readers, writers, timeout, retry_for;
 

@@ -67,10 +67,10 @@ void table_give_back(Table *table, Connection *connection)
         g_async_queue_push_front(table->idle, connection);
 }
 
-/* When one connection has died of idleness or a restart, so have the others. */
-static void drop_idle_connections(Table *table)
+void table_trim(Table *table, gint kept)
 {
-    for (Connection *idle; (idle = g_async_queue_try_pop(table->idle)) != NULL;)
+    for (Connection *idle;
+         g_async_queue_length(table->idle) > kept && (idle = g_async_queue_try_pop(table->idle)) != NULL;)
         table->endpoint.backend->disconnect(idle);
 }
 
@@ -142,8 +142,9 @@ gboolean table_back_off(Table *table, Backoff *backoff, GError *failure, GError 
     }
     if (backoff->failures > 1 || !error_is(cause, FERRY_ERROR_TRANSIENT))
         complain(table, cause, now);
+    /* When one connection has died of idleness or a restart, so have the others. */
     if (error_is(cause, FERRY_ERROR_TRANSIENT))
-        drop_idle_connections(table);
+        table_trim(table, 0);
     table->retries++;
     gint64 pause = error_is(cause, FERRY_ERROR_BUSY) ? MAX(backoff->pause, FIRST_PAUSE) : backoff->pause;
     backoff->pause = CLAMP(pause * 2, FIRST_PAUSE, LONGEST_PAUSE);
@@ -194,6 +195,16 @@ char *table_cluster_id(Table *table, GError **error)
     return id;
 }
 
+GPtrArray *table_list_neighbours(Table *table, GError **error)
+{
+    for (g_auto(Attempt) attempt = {.table = table}; attempt_next(&attempt, error);) {
+        g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+        if (attempt.backend->list_tables(attempt.connection, names, &attempt.error))
+            return g_steal_pointer(&names);
+    }
+    return NULL;
+}
+
 gboolean table_describe(Table *table, Schema **out_schema, GError **error)
 {
     for (g_auto(Attempt) attempt = {.table = table}; attempt_next(&attempt, error);) {
@@ -201,6 +212,16 @@ gboolean table_describe(Table *table, Schema **out_schema, GError **error)
             return TRUE;
     }
     return FALSE;
+}
+
+Schema *table_describe_existing(Table *table, GError **error)
+{
+    Schema *schema = NULL;
+    if (table_describe(table, &schema, error) && schema == NULL)
+        ferry_set_error(error, FERRY_ERROR_REFUSED,
+                        "the %s table %s does not exist; check its name and namespace", table->role,
+                        table->endpoint.address->text);
+    return schema;
 }
 
 static GArray *list_regions(Attempt *attempt)

@@ -13,6 +13,7 @@ typedef struct {
     const char *role; /* "source" or "target" */
     Endpoint endpoint;
     gint64 retry_for;
+    Shard shard; /* pagers pass over the rows of other shards */
     _Atomic gint64 retries;
     /* private */
     GAsyncQueue *idle;
@@ -33,6 +34,8 @@ static inline gboolean table_can(const Table *table, Capability capability)
 
 Connection *table_borrow(Table *table, GError **error);
 void table_give_back(Table *table, Connection *connection);
+/* Closes all idle connections but `kept`. */
+void table_trim(Table *table, gint kept);
 
 typedef struct {
     gint64 first_failure, pause;
@@ -66,8 +69,11 @@ gboolean attempt_once(Attempt *attempt, gint64 timeout);
 void attempt_clear(Attempt *attempt);
 
 char *table_cluster_id(Table *table, GError **error);
+/* The names of the user tables in this table's cluster. */
+GPtrArray *table_list_neighbours(Table *table, GError **error);
 /* Gives NULL for a missing table. */
 gboolean table_describe(Table *table, Schema **out_schema, GError **error);
+Schema *table_describe_existing(Table *table, GError **error);
 /* In key order. */
 GArray *table_list_regions(Table *table, GError **error);
 gboolean table_create(Table *table, const Schema *schema, const GPtrArray *split_keys, GError **error);
@@ -84,3 +90,4 @@ gboolean table_try_is_blank(Table *table);
 GBytes *table_try_last_key(Table *table, const KeyRange *range);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attempt, attempt_clear)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_close)

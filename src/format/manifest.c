@@ -1,5 +1,7 @@
 #include "format/manifest.h"
 
+#include "format/schema_json.h"
+
 #define FORMAT_VERSION 1
 #define MOST_BYTES ((gsize)256 << 20)
 
@@ -30,87 +32,6 @@ void manifest_free(Manifest *manifest)
     g_ptr_array_unref(manifest->split_keys);
     g_array_unref(manifest->parts);
     g_free(manifest);
-}
-
-static json_t *json_of_span(Span bytes)
-{
-    g_autofree char *text = span_escape(bytes);
-    return json_string(text);
-}
-
-static json_t *json_of_bytes(GBytes *bytes)
-{
-    return json_of_span(span_of_bytes(bytes));
-}
-
-/* NULL for anything but escaped text. */
-static GBytes *bytes_of_json(const json_t *value)
-{
-    return json_is_string(value) ? span_unescape(json_string_value(value), NULL) : NULL;
-}
-
-static char *unescape_text(const char *escaped)
-{
-    g_autoptr(GBytes) bytes = escaped != NULL ? span_unescape(escaped, NULL) : NULL;
-    Span text = span_of_bytes(bytes);
-    return bytes != NULL ? g_strndup(text.len > 0 ? (const char *)text.data : "", text.len) : NULL;
-}
-
-static json_t *json_of_map(GHashTable *map)
-{
-    json_t *object = json_object();
-    GHashTableIter entries;
-    gpointer key, value;
-    for (g_hash_table_iter_init(&entries, map); g_hash_table_iter_next(&entries, &key, &value);) {
-        g_autofree char *name = span_escape(span_of_text(key));
-        json_object_set_new(object, name, json_of_span(span_of_text(value)));
-    }
-    return object;
-}
-
-/* With a family, the entries are its attributes. */
-static gboolean map_of_json(json_t *object, GHashTable *map, Family *family)
-{
-    const char *key;
-    json_t *value;
-    json_object_foreach (object, key, value) {
-        g_autofree char *name = unescape_text(key), *text = unescape_text(json_string_value(value));
-        if (name == NULL || text == NULL)
-            return FALSE;
-        if (family != NULL)
-            family_set(family, name, text);
-        else
-            g_hash_table_insert(map, g_steal_pointer(&name), g_steal_pointer(&text));
-    }
-    return json_is_object(object);
-}
-
-static json_t *schema_to_json(const Schema *schema)
-{
-    json_t *families = json_array();
-    for (guint i = 0; i < schema->families->len; i++) {
-        const Family *family = schema->families->pdata[i];
-        json_array_append_new(families, json_pack("{so so so}", "name", json_of_bytes(family->name),
-                                                  "attributes", json_of_map(family->attributes),
-                                                  "configuration", json_of_map(family->configuration)));
-    }
-    return json_pack("{so so}", "attributes", json_of_map(schema->attributes), "families", families);
-}
-
-static gboolean schema_of_json(const json_t *object, Schema *schema)
-{
-    gsize i;
-    json_t *entry;
-    json_array_foreach(json_object_get(object, "families"), i, entry)
-    {
-        g_autoptr(GBytes) name = bytes_of_json(json_object_get(entry, "name"));
-        Family *family = name != NULL ? schema_add_family(schema, span_of_bytes(name)) : NULL;
-        if (family == NULL || !map_of_json(json_object_get(entry, "attributes"), NULL, family) ||
-            !map_of_json(json_object_get(entry, "configuration"), family->configuration, NULL))
-            return FALSE;
-    }
-    return schema->families->len > 0 &&
-           map_of_json(json_object_get(object, "attributes"), schema->attributes, NULL);
 }
 
 static json_t *column_to_json(const Column *column)
@@ -171,12 +92,11 @@ static gboolean selection_of_json(json_t *object, Selection *selection)
 json_t *manifest_to_json(const Manifest *manifest)
 {
     const Selection *selection = manifest->selection;
-    json_t *splits = json_array(), *parts = json_array(), *selected = selection_to_json(selection);
+    json_t *splits = json_of_keys(manifest->split_keys), *parts = json_array(),
+           *selected = selection_to_json(selection);
     json_object_update_new(selected, json_pack("{sI sI sI sb}", "since", (json_int_t)selection->since,
                                                "until", (json_int_t)selection->until, "versions",
                                                (json_int_t)selection->versions, "raw", selection->raw));
-    for (guint i = 0; i < manifest->split_keys->len; i++)
-        json_array_append_new(splits, json_of_bytes(manifest->split_keys->pdata[i]));
     for (guint i = 0; i < manifest->parts->len; i++) {
         const ManifestPart *part = &g_array_index(manifest->parts, ManifestPart, i);
         g_autofree char *hash = g_strdup_printf("%016" G_GINT64_MODIFIER "x", part->hash);
@@ -197,13 +117,8 @@ static gboolean lists_of_json(json_t *splits, json_t *parts, Manifest *manifest)
 {
     gsize i;
     json_t *entry;
-    json_array_foreach(splits, i, entry)
-    {
-        GBytes *key = bytes_of_json(entry);
-        if (key == NULL)
-            return FALSE;
-        g_ptr_array_add(manifest->split_keys, key);
-    }
+    if (!keys_of_json(splits, manifest->split_keys))
+        return FALSE;
     gint64 cells_left = manifest->load.cells;
     json_array_foreach(parts, i, entry)
     {

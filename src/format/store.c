@@ -51,17 +51,12 @@ void store_free(FileStore *store)
         store->free(store);
 }
 
-static int compare_names(gconstpointer a, gconstpointer b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 GPtrArray *store_list(FileStore *store, const char *folder, GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     if (!store->list(store, folder, names, error))
         return NULL;
-    g_ptr_array_sort(names, compare_names);
+    g_ptr_array_sort(names, text_compare_indirect);
     return g_steal_pointer(&names);
 }
 

@@ -109,7 +109,7 @@ def test_no_map_has_the_binary_keys_that_c_glib_loses(idls):
 
 
 def test_gen_c_is_up_to_date(tmp_path):
-    for folder in ("src", "tests"):
+    for folder in ("conf", "src", "tests"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     shutil.copy(ROOT / "Makefile", tmp_path)
     (tmp_path / "gen-c").mkdir()

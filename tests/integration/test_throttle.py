@@ -45,6 +45,14 @@ def wait_for_limit(ferry, reason):
     return wait_until(look, f"the job to be limited by {reason}")
 
 
+def assert_takes_writes(copy):
+    # A blocked region would turn this away until its flush is forced, 90 s after it was put off.
+    application = threading.Thread(target=copy.put, args=([cell("app", "f:q", 1, "x")],), daemon=True)
+    application.start()
+    application.join(20)
+    assert not application.is_alive()
+
+
 def assert_full_region_is_spared(ferry, table, target, *options, natively=False):
     copy = target.table().create(splits=[row_key(SPLIT)], attributes=NEVER_COMPACTS)
     address = target.native_url(copy) if natively else copy
@@ -52,12 +60,7 @@ def assert_full_region_is_spared(ferry, table, target, *options, natively=False)
     assert "stays blocked: no room in the store files of region ['', 'row0001500')" in run.stderr
     assert 0 < len(copy.scan(stop=row_key(SPLIT))) < SPLIT
     assert_cells(copy, SECOND_REGION, start=row_key(SPLIT))
-
-    # A blocked region would turn this away until its flush is forced, 90 s after it was put off.
-    application = threading.Thread(target=copy.put, args=([cell("app", "f:q", 1, "x")],), daemon=True)
-    application.start()
-    application.join(20)
-    assert not application.is_alive()
+    assert_takes_writes(copy)
     return copy
 
 
@@ -169,3 +172,12 @@ def test_a_source_that_slows_down_gets_rest_and_keeps_its_cache(ferry, table, ta
     run.wait(0)
     assert {call.args.tscan.cacheBlocks for call in source_proxy.seen("getScannerResults")} == {False}
     assert_cells(copy, CELLS)
+
+
+@pytest.mark.once
+def test_shards_that_write_one_region_together_spare_it(ferry, table, target):
+    copy = target.table().create(attributes=NEVER_COMPACTS)
+    runs = [ferry.start("copy", table, copy, "--shard", f"{i}/3", "--retry-for", "4s") for i in range(3)]
+    for run in runs:
+        assert "no room in the store files" in run.wait(4).stderr
+    assert_takes_writes(copy)

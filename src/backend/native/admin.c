@@ -31,6 +31,17 @@ gboolean native_version(Connection *connection, char **out_version, GError **err
     return TRUE;
 }
 
+gboolean native_list_tables(Connection *connection, GPtrArray *names, GError **error)
+{
+    Hb__Empty all = HB__EMPTY__INIT;
+    const Hb__TableNames *reply = session_call_master((Session *)connection, "GetTableNames", &all,
+                                                      &hb__table_names__descriptor, error);
+    for (gsize i = 0; reply != NULL && i < reply->n_tables; i++)
+        g_ptr_array_add(names, table_name_spell(span_of_text(reply->tables[i]->space),
+                                                span_of_text(reply->tables[i]->name)));
+    return reply != NULL;
+}
+
 static char *text_of(ProtobufCBinaryData bytes)
 {
     return bytes.len > 0 ? g_strndup((const char *)bytes.data, bytes.len) : g_strdup("");

@@ -10,6 +10,7 @@
 /* admin.c */
 gboolean native_cluster_id(Connection *connection, char **out_id, GError **error);
 gboolean native_version(Connection *connection, char **out_version, GError **error);
+gboolean native_list_tables(Connection *connection, GPtrArray *names, GError **error);
 gboolean native_describe(Connection *connection, Schema **out_schema, GError **error);
 gboolean native_list_regions(Connection *connection, GArray *regions, GError **error);
 gboolean native_create(Connection *connection, const Schema *schema, const GPtrArray *split_keys,

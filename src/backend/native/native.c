@@ -70,6 +70,7 @@ const Backend native_backend = {
     .disconnect = native_disconnect,
     .cluster_id = native_cluster_id,
     .version = native_version,
+    .list_tables = native_list_tables,
     .describe = native_describe,
     .list_regions = native_list_regions,
     .create = native_create,

@@ -13,6 +13,15 @@ gboolean rest_version(Connection *connection, char **out_version, GError **error
     return TRUE;
 }
 
+gboolean rest_list_tables(Connection *connection, GPtrArray *names, GError **error)
+{
+    g_autoptr(json_t) root = client_get_json((Client *)connection, "/", error);
+    const json_t *tables = json_object_get(root, "table");
+    for (gsize i = 0; i < json_array_size(tables); i++)
+        g_ptr_array_add(names, g_strdup(json_get_text(json_array_get(tables, i), "name")));
+    return root != NULL;
+}
+
 static gboolean exists(Client *client, const char *path, gboolean *out_exists, GError **error)
 {
     WebRequest request = {

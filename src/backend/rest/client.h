@@ -44,6 +44,7 @@ GBytes *json_get_base64(const json_t *object, const char *key);
 
 /* admin.c */
 gboolean rest_version(Connection *connection, char **out_version, GError **error);
+gboolean rest_list_tables(Connection *connection, GPtrArray *names, GError **error);
 gboolean rest_describe(Connection *connection, Schema **out_schema, GError **error);
 gboolean rest_list_regions(Connection *connection, GArray *regions, GError **error);
 gboolean rest_create(Connection *connection, const Schema *schema, const GPtrArray *split_keys,

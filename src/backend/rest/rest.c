@@ -90,6 +90,7 @@ const Backend rest_backend = {
     .disconnect = rest_disconnect,
     .cluster_id = rest_cluster_id,
     .version = rest_version,
+    .list_tables = rest_list_tables,
     .describe = rest_describe,
     .list_regions = rest_list_regions,
     .create = rest_create,

@@ -93,6 +93,26 @@ static Lender *lender_open(const Connection *borrower, GError **error)
     return lender->backend->connect(lender, ((const Session *)borrower)->turn, error);
 }
 
+gboolean thrift2_list_tables(Connection *connection, GPtrArray *names, GError **error)
+{
+    if (borrows_schema(connection)) {
+        g_autoptr(Lender) lender = lender_open(connection, error);
+        return lender != NULL && lender->endpoint->backend->list_tables(lender, names, error);
+    }
+    Session *session = (Session *)connection;
+    g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func(g_object_unref);
+    h_t_h_base_service_if_get_table_names_by_pattern(session->client, &tables, ".*", FALSE,
+                                                     &session->complaint, &session->failure);
+    if (!session_finish(session, error))
+        return FALSE;
+    for (guint i = 0; i < tables->len; i++) {
+        const HTTableName *table = tables->pdata[i];
+        g_ptr_array_add(
+            names, table_name_spell(span_of_thrift_bytes(table->ns), span_of_thrift_bytes(table->qualifier)));
+    }
+    return TRUE;
+}
+
 gboolean thrift2_describe(Connection *connection, Schema **out_schema, GError **error)
 {
     if (borrows_schema(connection)) {

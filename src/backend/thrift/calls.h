@@ -16,6 +16,7 @@ gboolean thrift_reach(Endpoint *endpoint, GError **error);
 gboolean thrift_cluster_id(Connection *connection, char **out_id, GError **error);
 gboolean thrift_version(Connection *connection, char **out_version, GError **error);
 gboolean thrift2_can_describe(Session *session);
+gboolean thrift2_list_tables(Connection *connection, GPtrArray *names, GError **error);
 gboolean thrift2_describe(Connection *connection, Schema **out_schema, GError **error);
 gboolean thrift2_list_regions(Connection *connection, GArray *regions, GError **error);
 gboolean thrift2_create(Connection *connection, const Schema *schema, const GPtrArray *split_keys,
@@ -37,6 +38,7 @@ gboolean thrift2_check_and_put(Connection *connection, CheckedPut *puts, gsize c
 gboolean thrift2_delete(Connection *connection, const Cell *const *cells, gsize count, GError **error);
 
 /* thrift1_admin.c */
+gboolean thrift1_list_tables(Connection *connection, GPtrArray *names, GError **error);
 gboolean thrift1_describe(Connection *connection, Schema **out_schema, GError **error);
 gboolean thrift1_list_regions(Connection *connection, GArray *regions, GError **error);
 gboolean thrift1_create(Connection *connection, const Schema *schema, const GPtrArray *split_keys,

@@ -195,6 +195,8 @@ service THBaseService {
     throws (1: TIOError io)
 
   list<THRegionLocation> getAllRegionLocations(1: required binary table) throws (1: TIOError io)
+  list<TTableName> getTableNamesByPattern(1: string regex, 2: required bool includeSysTables)
+    throws (1: TIOError io)
   bool tableExists(1: TTableName tableName) throws (1: TIOError io)
   bool isTableEnabled(1: required TTableName tableName) throws (1: TIOError io)
   TTableDescriptor getTableDescriptor(1: required TTableName table) throws (1: TIOError io)

@@ -83,6 +83,7 @@ service Hbase {
   void mutateRowsTs(1: binary tableName, 2: list<BatchMutation> rowBatches, 3: i64 timestamp)
     throws (1: hbase.TIOError io, 2: hbase.TIllegalArgument ia)
 
+  list<string> getTableNames() throws (1: hbase.TIOError io)
   list<TRegionInfo> getTableRegions(1: binary tableName) throws (1: hbase.TIOError io)
   bool isTableEnabled(1: binary tableName) throws (1: hbase.TIOError io)
   map<string, ColumnDescriptor> getColumnDescriptors(1: binary tableName) throws (1: hbase.TIOError io)

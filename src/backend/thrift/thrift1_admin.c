@@ -1,6 +1,13 @@
 /* Thrift1's descriptors, which hold six settings, its regions, and table creation. */
 #include "backend/thrift/calls.h"
 
+gboolean thrift1_list_tables(Connection *connection, GPtrArray *names, GError **error)
+{
+    Session *session = (Session *)connection;
+    h_hbase_if_get_table_names(session->client1, &names, &session->complaint, &session->failure);
+    return session_finish(session, error);
+}
+
 gboolean thrift1_list_regions(Connection *connection, GArray *regions, GError **error)
 {
     Session *session = (Session *)connection;

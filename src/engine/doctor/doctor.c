@@ -1,8 +1,6 @@
 #include "core/units.h"
 #include "engine/doctor/examination.h"
 
-#define LARGEST_SAMPLED_ROW (64 * MIB)
-
 static void patient_clear(Patient *patient)
 {
     g_clear_pointer(&patient->table, table_close);
@@ -36,20 +34,18 @@ static gboolean admit(Patient *patient, const char *role, const Address *address
 
 static gboolean examine(const JobSettings *settings, Diagnosis *diagnosis, GError **error)
 {
-    const Selection *selection = settings->selection;
-    /* With a time window or a filter, a server may read a whole region to fill one page. */
-    Query query = {.columns = selection->columns, .until = G_MAXINT64, .versions = selection->versions};
-    Examination examination = {
-        .settings = settings,
-        .diagnosis = diagnosis,
-        .source = {diagnosis->source.table, query, .page_bytes = MIB, .most_bytes = LARGEST_SAMPLED_ROW},
-        .target = {diagnosis->target.table, QUERY_ALL, .page_bytes = MIB, .most_bytes = LARGEST_SAMPLED_ROW}};
+    Examination examination = {.settings = settings, .diagnosis = diagnosis};
     if (diagnosis->target.schema != NULL &&
         !table_has_rows(diagnosis->target.table, &(KeyRange){0}, &examination.target_has_rows, error))
         return FALSE;
     check_definitions(&examination);
     check_clocks(&examination);
-    return sample_source(&examination, error);
+    walk_init(&examination.walk, diagnosis->source.table, settings->selection);
+    examination.target = (Pager){diagnosis->target.table, QUERY_ALL, .page_bytes = MIB,
+                                 .most_bytes = examination.walk.pager.most_bytes};
+    gboolean sampled = sample_source(&examination, error);
+    walk_clear(&examination.walk);
+    return sampled;
 }
 
 gboolean diagnose(const JobSettings *settings, Diagnosis *out_diagnosis, GError **error)

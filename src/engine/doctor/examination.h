@@ -2,12 +2,13 @@
 #pragma once
 
 #include "engine/doctor/doctor.h"
-#include "engine/pager.h"
+#include "engine/survey/walk.h"
 
 typedef struct {
     const JobSettings *settings;
     Diagnosis *diagnosis;
-    Pager source, target;
+    Walk walk;
+    Pager target;
     gboolean target_has_rows;
 } Examination;
 
@@ -25,6 +26,6 @@ gboolean sample_source(Examination *examination, GError **error);
 
 void check_definitions(Examination *examination);
 void check_clocks(Examination *examination);
-/* Renames the batch's cells. */
-gboolean check_page(Examination *examination, Batch *batch, GError **error);
-void note_huge_row(Examination *examination, Span row);
+/* `data` is the examination. Renames the batch's cells. */
+gboolean check_page(gpointer data, Batch *batch, GError **error);
+void note_huge_row(gpointer data, Span row);

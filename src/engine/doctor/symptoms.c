@@ -137,10 +137,11 @@ static void check_size(Examination *examination, const Cell *cell)
              : "hbase.regionserver.thrift.framed.max_frame_size_in_mb");
 }
 
-void note_huge_row(Examination *examination, Span row)
+void note_huge_row(gpointer data, Span row)
 {
+    Examination *examination = data;
     g_autofree char *key = span_escape(row);
-    g_autofree char *size = format_size((double)examination->source.most_bytes);
+    g_autofree char *size = format_size((double)examination->walk.pager.most_bytes);
     if (!is_noted(examination, "huge-row"))
         note(examination, "huge-row",
              "Row '%s' holds more than %s. It is copied in parts, but was not examined.", key, size);
@@ -180,8 +181,9 @@ static gboolean check_overlap(Examination *examination, Batch *batch, GError **e
     return TRUE;
 }
 
-gboolean check_page(Examination *examination, Batch *batch, GError **error)
+gboolean check_page(gpointer data, Batch *batch, GError **error)
 {
+    Examination *examination = data;
     gint64 now = now_ms();
     for (gsize i = 0; i < batch->cells.len; i++) {
         check_timestamp(examination, &batch->cells.at[i], now);

@@ -2,8 +2,6 @@
 #include "engine/files/parts.h"
 #include "engine/run/passes.h"
 
-#define STAGING_SUFFIX ".partial"
-
 void export_free(Export *export)
 {
     g_hash_table_unref(export->resting);

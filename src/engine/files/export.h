@@ -3,6 +3,8 @@
 #pragma once
 
 #include "engine/job.h"
+
+#define STAGING_SUFFIX ".partial"
 #include "engine/pipeline/ring.h"
 
 /* Before the state is opened: checks the folder and the format, and applies --since-export. `source` is the

@@ -26,7 +26,8 @@ typedef enum {
 
 typedef gboolean (*HookRunner)(Job *job, Hook hook, GCancellable *stop, GError **error);
 
-gboolean run_cutover(Job *job, HookRunner run_hook, Verdict *out_verdict, GError **error);
+/* Cuts the jobs over together, with one freeze and one verdict. The first one's settings rule. */
+gboolean run_cutover(const GPtrArray *jobs, HookRunner run_hook, Verdict *out_verdict, GError **error);
 
 /* Counts the findings and writes the report. Where none was asked for, it is there only while it has lines.
  */

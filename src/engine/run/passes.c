@@ -162,7 +162,7 @@ gboolean full_pass_end(Job *job, GError **error)
     if (job->has_ledger && state_get_int(state, KEY_COPIED) &&
         ledger_count_entries(state) > cells + cells / 4 + LEDGER_SLACK_ENTRIES)
         ledger_mark_all_untidy(state);
-    if (cells == 0 && job->gauges.counts[COUNT_CELLS] == 0 &&
+    if (cells == 0 && job->gauges.counts[COUNT_CELLS] == 0 && job->selection->shard.count == 0 &&
         (selection_narrows_rows(job->selection) || key_range_start(rows).len + key_range_stop(rows).len > 0))
         g_warning("the selection matches no cell of the source");
     checkpoint_clear_ranges(state);

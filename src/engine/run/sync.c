@@ -91,12 +91,13 @@ static gboolean rest(Following *following, GError **error)
 {
     Job *job = following->job;
     gint64 until = g_get_monotonic_time() + choose_rest(following);
+    job_end_turn(job);
     for (gint64 left; (left = until - g_get_monotonic_time()) > 0 &&
                       !(job->gauges.sweep_wanted && following->sweep == NULL);) {
         if (!sleep_unless_stopped(job->stop, MIN(left, SHORTEST_REST), error))
             return FALSE;
     }
-    return TRUE;
+    return job_take_turn(job, error);
 }
 
 static gboolean check_target(Following *following, GError **error)
@@ -121,7 +122,8 @@ static gboolean follow(Following *following, GError **error)
 static void queue_row(const Cell *cell, gpointer data)
 {
     Job *job = data;
-    queue_add(job->state, QUEUE_NAMED_ROWS, cell->row, 0);
+    if (shard_owns(&job->selection->shard, cell->row))
+        queue_add(job->state, QUEUE_NAMED_ROWS, cell->row, 0);
 }
 
 static gboolean repair_rows(Job *job, GError **error)

@@ -27,11 +27,6 @@ static void append_column(GString *text, const Column *column)
         append_bytes(g_string_append_c(text, ':'), column->qualifier);
 }
 
-static int compare_texts(gconstpointer a, gconstpointer b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static GString *add_part(GPtrArray *parts, const char *option)
 {
     g_ptr_array_add(parts, g_string_new(option));
@@ -67,13 +62,16 @@ static char *describe_selection(const Job *job)
     }
     if (selection->filter != NULL)
         g_string_append(add_part(parts, "--filter "), selection->filter);
+    if (selection->shard.count > 0)
+        g_string_append_printf(add_part(parts, "--shard "), "%u/%u", selection->shard.index,
+                               selection->shard.count);
     if (parts->len == 0)
         add_part(parts, "everything");
 
     for (guint i = 0; i < parts->len; i++)
         parts->pdata[i] = g_string_free(parts->pdata[i], FALSE);
     g_ptr_array_set_free_func(parts, g_free);
-    g_ptr_array_sort(parts, compare_texts);
+    g_ptr_array_sort(parts, text_compare_indirect);
     g_ptr_array_add(parts, NULL);
     return g_strjoinv(" ", (char **)parts->pdata);
 }
@@ -84,7 +82,9 @@ static char *default_state_path(const Job *job, const Identity *identity, const 
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, all, -1);
     g_autofree char *name =
         g_strdup_printf("%.48s-%.*s.state", job->settings->target->table, NAME_HASH_DIGITS, hash);
-    g_autofree char *folder = job_default_state_folder();
+    const char *named = job->settings->state_folder;
+    g_autofree char *folder =
+        named != NULL ? g_canonicalize_filename(named, NULL) : job_default_state_folder();
     return g_build_filename(folder, g_strdelimit(name, ":", '.'), NULL);
 }
 
@@ -174,6 +174,9 @@ static void write_bindings(Job *job, const Identity *identity)
     state_set_text(state, KEY_SELECTION, selection);
     state_set_text(state, KEY_SOURCE_ADDRESS, job->settings->source->text);
     state_set_text(state, KEY_TARGET_ADDRESS, job->settings->target->text);
+    state_set_text(state, KEY_SHARD_GROUP, job->settings->shard_group);
+    state_set_int(state, KEY_SHARD, job->selection->shard.index);
+    state_set_int(state, KEY_SHARDS, job->selection->shard.count);
     state_set_text(state, KEY_TABLE_ID, table_id(job->target_schema));
     state_set_int(state, KEY_SINCE, job->selection->since);
     state_set_int(state, KEY_UNTIL, job->selection->until);

@@ -127,9 +127,7 @@ Schema *define_target(const Job *job, GError **error)
 {
     g_autoptr(Schema) definition = selection_target_schema(job->selection, job->source_schema);
     const GPtrArray *options = job->settings->family_options;
-    /* This key is wrapped in the source cluster's own. Without it the target makes a new one. */
-    for (guint i = 0; i < definition->families->len; i++)
-        g_hash_table_remove(((Family *)definition->families->pdata[i])->attributes, "ENCRYPTION_KEY");
+    schema_drop_keys(definition);
     for (guint i = 0; i < options->len; i++) {
         if (!apply_family_option(definition, options->pdata[i], error))
             return NULL;
@@ -192,7 +190,8 @@ static GPtrArray *choose_split_keys(const Job *job)
         const KeyRange *range = &g_array_index(job->source_regions, Region, i).range;
         Span key = key_range_start(range);
         gboolean repeated = keys->len > 0 && g_bytes_equal(keys->pdata[keys->len - 1], range->start);
-        if (key.len > 0 && !repeated && key_range_contains(&job->selection->rows, key))
+        if (key.len > 0 && !repeated &&
+            (job->selection->shard.planned || key_range_contains(&job->selection->rows, key)))
             g_ptr_array_add(keys, range->start);
     }
     return keys;
@@ -239,4 +238,19 @@ gboolean create_target(Job *job, const Schema *definition, GError **error)
         warn_of_lost_settings(wanted, schema_find_family(job->target_schema, span_of_bytes(wanted->name)));
     }
     return TRUE;
+}
+
+gboolean job_define_target(Job *job, gboolean *out_existed, GError **error)
+{
+    const JobSettings *settings = job->settings;
+    TableSettings limits = {.timeout = settings->timeout, .retry_for = settings->retry_for};
+    if (!selection_check(job->selection, job->source_schema, error) ||
+        (job->target = table_open("target", settings->target, &limits, error)) == NULL ||
+        !table_describe(job->target, &job->target_schema, error))
+        return FALSE;
+    *out_existed = job->target_schema != NULL;
+    job->target_absent = !*out_existed;
+    return (job->definition = define_target(job, error)) != NULL &&
+           check_target_definition(job, job->definition, error) &&
+           (*out_existed || settings->dry_run || create_target(job, job->definition, error));
 }

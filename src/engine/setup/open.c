@@ -183,6 +183,9 @@ static void set_up_pagers(Job *job, const Schema *definition)
                       .proves_ends = TRUE};
     Query held = QUERY_ALL;
     held.raw = table_can(job->source, CAN_SHOW_MARKERS);
+    job->source->shard = selection->shard;
+    if (job->target != NULL)
+        job->target->shard = selection->shard;
     job->selected = (Pager){.table = job->source, .query = selected};
     job->held = (Pager){.table = job->source, .query = held};
     if (job->target != NULL)
@@ -225,7 +228,7 @@ static gboolean start_throttle(Job *job, GArray *known_regions, GError **error)
     if (regions == NULL)
         return FALSE;
     job->throttle = throttle_new(&job->settings->throttle, job_keeps_state(job) ? job->target : NULL,
-                                 job->target_schema, job->definition->families->len, regions);
+                                 job->target_schema, job->definition->families->len, regions, job->selection);
     return TRUE;
 }
 

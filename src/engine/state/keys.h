@@ -13,6 +13,9 @@
 /* As last typed, for `hbferry status`. */
 #define KEY_SOURCE_ADDRESS "source address"
 #define KEY_TARGET_ADDRESS "target address"
+#define KEY_SHARD_GROUP "shard group" /* equal for shards that together cover the selection */
+#define KEY_SHARD "shard"
+#define KEY_SHARDS "shards" /* 0 for a job that is not sharded */
 
 #define KEY_OPEN_PASS "open pass" /* the purpose of the full pass that is under way, or "" */
 #define KEY_SHARE "share"         /* how much of it is finished, in SHARE_UNITS */
@@ -32,11 +35,12 @@
 #define KEY_MARK "mark" /* ms: every source write stamped before it has been merged */
 #define KEY_NEWEST_SEEN "newest seen"
 
-#define KEY_STAMPED_INPUT "stamped input"   /* the digest of the text that was last imported */
-#define KEY_STAMP "stamp"                   /* the timestamp that its cells got */
-#define KEY_EXPORT "export"                 /* the id and the format of the export under way */
-#define KEY_EXPORTED_FILES "exported files" /* their number; each is under this name, a space and its index  \
-                                             */
+#define KEY_STAMPED_INPUT "stamped input" /* the digest of the text that was last imported */
+#define KEY_STAMP "stamp"                 /* the timestamp that its cells got */
+#define KEY_EXPORT "export"               /* the id and the format of the export under way */
+#define KEY_EXPORTED_FILES                                                                                   \
+    "exported files" /* their number; each is under this name, a space and its index                         \
+                      */
 
 #define KEY_CUTOVER "cutover"
 

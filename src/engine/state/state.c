@@ -190,6 +190,12 @@ void state_set_text(State *state, const char *key, const char *value)
     state_step(state, statement);
 }
 
+void state_release_memory(State *state)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&state->lock);
+    sqlite3_db_release_memory(state->db);
+}
+
 void state_forget(State *state)
 {
     check(state,

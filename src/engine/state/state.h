@@ -47,6 +47,8 @@ char *state_get_text(State *state, const char *key);
 void state_set_int(State *state, const char *key, gint64 value);
 void state_set_text(State *state, const char *key, const char *value);
 
+void state_release_memory(State *state);
+
 /* Empties every table. */
 void state_forget(State *state);
 

@@ -26,6 +26,7 @@ typedef struct {
     double level, trigger, ceiling; /* no ceiling: its limits are unknown */
     double drain;                   /* a second, above the trigger */
     gint64 updated, watched;        /* when a fresh figure last corrected it */
+    double writers;                 /* each is taken to send as much as we do */
 } Bucket;
 
 /* A rate that was learnt from stalls. */

@@ -22,6 +22,8 @@ struct Governor {
     GPtrArray *regions; /* in key order; never empty */
     GHashTable *servers;
     guint next_id;
+    guint tables, shards;
+    const KeyRange *own_rows;
 };
 
 static void server_clear(gpointer server)
@@ -64,6 +66,8 @@ Governor *governor_new(const Schema *schema, guint families_written, gboolean en
                            .expects_figures = enabled && expects_figures,
                            .table_settings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                            .families_written = MAX(families_written, 1),
+                           .tables = 1,
+                           .shards = 1,
                            .regions = g_ptr_array_new_with_free_func(region_unref),
                            .servers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, server_unref)};
     copy_settings(governor->table_settings, schema->attributes);
@@ -83,6 +87,25 @@ void governor_free(Governor *governor)
     g_hash_table_unref(governor->servers);
     g_hash_table_unref(governor->table_settings);
     g_free(governor);
+}
+
+void governor_set_peers(Governor *governor, guint tables, guint shards, const KeyRange *own_rows)
+{
+    governor->tables = tables;
+    governor->shards = shards;
+    governor->own_rows = own_rows;
+}
+
+static guint count_writers(const Governor *governor, const KeyRange *region)
+{
+    if (governor->own_rows == NULL)
+        return governor->shards;
+    g_auto(KeyRange) own = key_range_copy(region);
+    key_range_intersect(&own, governor->own_rows);
+    return span_equal(key_range_start(&own), key_range_start(region)) &&
+                   span_equal(key_range_stop(&own), key_range_stop(region))
+               ? 1
+               : governor->shards;
 }
 
 static ServerGauge *find_server(const Governor *governor, const ServerName *name)
@@ -135,6 +158,7 @@ static ServerGauge *ensure_server(Governor *governor, const Region *region)
         *server = (ServerGauge){.name = name,
                                 .awaits_figures = governor->expects_figures && region->host != NULL,
                                 .regions = g_ptr_array_new(),
+                                .memstore.writers = governor->tables * governor->shards,
                                 .heap_per_data = USUAL_HEAP_PER_DATA,
                                 .others_heap_per_data = USUAL_HEAP_PER_DATA,
                                 .caution = 1,
@@ -159,6 +183,7 @@ static void add_region(Governor *governor, const GPtrArray *before, const Region
         region = g_rc_box_new(RegionGauge);
         *region = (RegionGauge){.range = key_range_copy(&listed->range),
                                 .id = governor->next_id++,
+                                .memstore.writers = count_writers(governor, &listed->range),
                                 .server = g_rc_box_acquire(server)};
         region->pace = parent != NULL ? parent->pace : (Pace){0};
     }

@@ -51,6 +51,10 @@ Governor *governor_new(const Schema *schema, guint families_written, gboolean en
                        gboolean expects_figures);
 void governor_free(Governor *governor);
 
+/* Before the regions. So many tables of each of so many shards are written at once, at about our pace. Only
+ * a region within `own_rows`, which is borrowed and may be NULL, gets no writes from other shards. */
+void governor_set_peers(Governor *governor, guint tables, guint shards, const KeyRange *own_rows);
+
 /* What is known of a region or a server is kept while it stays in the list. */
 void governor_set_regions(Governor *governor, const GArray *regions);
 

@@ -93,7 +93,8 @@ static gint64 bucket_delay(Bucket *bucket, double heap, gint64 now)
 {
     bucket_advance(bucket, now);
     /* A write that is larger than the room goes alone. */
-    double excess = bucket->level + MIN(heap, bucket->ceiling - bucket->trigger) - bucket->ceiling;
+    double excess =
+        bucket->level + MIN(heap * bucket->writers, bucket->ceiling - bucket->trigger) - bucket->ceiling;
     return bucket->ceiling > 0 && excess >= 1
                ? (gint64)(excess / bucket_drain(bucket, now) * G_TIME_SPAN_SECOND) + 1
                : 0;
@@ -157,13 +158,14 @@ static gboolean has_room_for_files(const RegionGauge *region, double heap, gint6
         total = stale_total(region, now);
     if (isinf(total))
         total = bound_total(&region->own_files, FORGOTTEN, now);
-    return total - region->flow.admitted >= MIN(heap, region->memstore.ceiling - region->memstore.trigger);
+    return total - region->flow.admitted >=
+           MIN(heap, (region->memstore.ceiling - region->memstore.trigger) / region->memstore.writers);
 }
 
 Decision memstore_decide(RegionGauge *region, double heap, gint64 now)
 {
     ServerGauge *server = region->server;
-    if (server->awaits_figures && region->flow.admitted >= UNSEEN_ALLOWANCE &&
+    if (server->awaits_figures && region->flow.admitted * region->memstore.writers >= UNSEEN_ALLOWANCE &&
         now - server->first_demand < FIGURES_PATIENCE)
         return (Decision){.brake = BRAKE_REGION_MEMSTORE, .delay = 5 * G_TIME_SPAN_MILLISECOND};
     if (!has_room_for_files(region, heap, now))
@@ -180,9 +182,9 @@ void memstore_add(RegionGauge *region, double heap, gint64 now)
     Bucket *buckets[] = {&region->memstore, &region->server->memstore};
     for (gsize i = 0; i < G_N_ELEMENTS(buckets); i++) {
         bucket_advance(buckets[i], now);
-        buckets[i]->level = MAX(buckets[i]->level + heap, 0);
+        buckets[i]->level = MAX(buckets[i]->level + heap * buckets[i]->writers, 0);
     }
-    region->most = MAX(region->most + heap, 0);
+    region->most = MAX(region->most + heap * region->memstore.writers, 0);
     Pacer *pacer = &region->compactions.pacer;
     pacer_charge(pacer, heap, region->compactions.rate, now);
     pacer->paid_until = MIN(pacer->paid_until, now + FRESH);
@@ -191,10 +193,11 @@ void memstore_add(RegionGauge *region, double heap, gint64 now)
 gsize memstore_batch_bytes(const RegionGauge *region)
 {
     const Bucket *buckets[] = {&region->memstore, &region->server->memstore};
-    double bytes = region->server->awaits_figures ? UNSEEN_ALLOWANCE / 2 : G_MAXINT32;
+    double bytes =
+        region->server->awaits_figures ? UNSEEN_ALLOWANCE / 2 / region->memstore.writers : G_MAXINT32;
     for (gsize i = 0; i < G_N_ELEMENTS(buckets); i++) {
         if (buckets[i]->ceiling > 0)
-            bytes = MIN(bytes, (buckets[i]->ceiling - buckets[i]->trigger) / 2);
+            bytes = MIN(bytes, (buckets[i]->ceiling - buckets[i]->trigger) / 2 / buckets[i]->writers);
     }
     return (gsize)MAX(bytes, LEAST_BATCH);
 }
@@ -210,7 +213,7 @@ static FileBound bound_files(const RegionGauge *region, double files, double mem
     double flushes =
         server->limits.blocking_files + 1 - files - (server->compaction_queue >= LONG_COMPACTION_QUEUE);
     double room = MAX(flushes, 0) * server->limits.flush_size + region->memstore.ceiling - memstore;
-    return (FileBound){flow_settled_at(&region->flow, taken) + room, taken};
+    return (FileBound){flow_settled_at(&region->flow, taken) + room / region->memstore.writers, taken};
 }
 
 /* More blocking, whoever caused it, means that flushes take longer than was thought. */
@@ -230,8 +233,8 @@ static void observe_worst_files(ServerGauge *server, const Figures *figures, gin
     guint active = 0;
     for (guint i = 0; i < server->regions->len; i++)
         active += now - ((const RegionGauge *)server->regions->pdata[i])->last_demand < FRESH;
-    double rate =
-        server->limits.compaction_speed / REWRITES * server->heap_per_data / MAX(active, 1) / server->caution;
+    double rate = server->limits.compaction_speed / REWRITES * server->heap_per_data / MAX(active, 1) /
+                  server->caution / server->memstore.writers;
     for (guint i = 0; i < server->regions->len; i++) {
         RegionGauge *region = server->regions->pdata[i];
         double memstore = region->memstore.trigger;
@@ -265,7 +268,8 @@ void memstore_observe_server(ServerGauge *server, const Figures *figures, gint64
         if (figures->memstore_heap > 0 && figures->memstore_data > MIB)
             server->others_heap_per_data = MAX(figures->memstore_heap / figures->memstore_data, 1);
         bucket_correct(&server->memstore, has_region_list(server, now) ? 0 : heap,
-                       heap + sent_since(&server->flow, figures->taken), figures->taken, now);
+                       heap + sent_since(&server->flow, figures->taken) * server->memstore.writers,
+                       figures->taken, now);
     }
     observe_worst_files(server, figures, now);
 }
@@ -275,14 +279,15 @@ void memstore_observe_server(ServerGauge *server, const Figures *figures, gint64
 static double least_heap(const RegionGauge *region, double data, gint64 now)
 {
     double overhead_share = 1 - 1 / region->server->heap_per_data;
-    double ours = now - region->last_admitted < FRESH ? region->flow.settled : 0;
+    double ours = now - region->last_admitted < FRESH ? region->flow.settled * region->memstore.writers : 0;
     return data + MIN(data * region->server->heap_per_data, ours) * overhead_share;
 }
 
 void memstore_observe_region(RegionGauge *region, const RegionFigure *figure, double files, gint64 taken,
                              gint64 now)
 {
-    double most = figure->most * region->server->heap_per_data, sent = sent_since(&region->flow, taken);
+    double most = figure->most * region->server->heap_per_data,
+           sent = sent_since(&region->flow, taken) * region->memstore.writers;
     region->least = least_heap(region, figure->least, now);
     region->most = region->is_listed ? MIN(MAX(region->most, region->least), most + sent) : most + sent;
     region->is_listed = TRUE;

@@ -8,24 +8,13 @@
 #define FIGURES_CHANGE_IN (10 * G_TIME_SPAN_MILLISECOND)
 #define BRAKE_SHOWN_FOR (2 * G_TIME_SPAN_SECOND)
 
-enum {
-    /* Under a cap, a batch is this part of a second's worth, so that the flow is even. */
-    BATCHES_A_SECOND = 10,
-};
-
 struct Throttle {
-    GMutex lock;
+    Allowance *allowance;
     Governor *governor;
     Probe *probe;
     SourceGauge source;
-    gboolean enabled, paused;
+    gboolean enabled;
     _Atomic guint waiting; /* workers that sit out a region's brake with an item in hand */
-
-    Timetable *timetable;
-    Rate cap;
-    gint64 cap_checked;
-    Pacer reads, writes;
-    double last_read; /* in the cap's unit: the estimate for the next */
 
     Brake brake;
     GBytes *braked_key;
@@ -33,20 +22,21 @@ struct Throttle {
 };
 
 Throttle *throttle_new(const ThrottleSettings *settings, Table *target, const Schema *schema,
-                       guint families_written, const GArray *regions)
+                       guint families_written, const GArray *regions, const Selection *selection)
 {
     Throttle *throttle = g_new0(Throttle, 1);
     gboolean governs = !settings->off && target != NULL;
-    g_mutex_init(&throttle->lock);
+    throttle->allowance = settings->allowance;
     throttle->enabled = !settings->off;
-    throttle->timetable = timetable_copy(settings->max_rate);
     throttle->governor =
         governor_new(schema, families_written, governs,
                      governs && (settings->info_port != 0 || probe_has_rest_status(settings, target) ||
                                  probe_has_region_loads(target)));
+    governor_set_peers(throttle->governor, settings->tables_at_once, MAX(selection->shard.count, 1),
+                       selection->shard.planned ? &selection->rows : NULL);
     governor_set_regions(throttle->governor, regions);
     if (governs)
-        throttle->probe = probe_start(settings, target, throttle->governor, &throttle->lock);
+        throttle->probe = probe_start(settings, target, throttle->governor, &throttle->allowance->lock);
     return throttle;
 }
 
@@ -54,31 +44,13 @@ void throttle_free(Throttle *throttle)
 {
     g_clear_pointer(&throttle->probe, probe_free);
     governor_free(throttle->governor);
-    timetable_free(throttle->timetable);
     g_bytes_unref(throttle->braked_key);
-    g_mutex_clear(&throttle->lock);
     g_free(throttle);
-}
-
-static void follow_timetable(Throttle *throttle, gint64 now)
-{
-    if (throttle->timetable == NULL ||
-        (throttle->cap_checked != 0 && now - throttle->cap_checked < G_TIME_SPAN_SECOND))
-        return;
-    g_autoptr(GDateTime) local = g_date_time_new_now_local();
-    Rate cap = timetable_rate_at(throttle->timetable,
-                                 g_date_time_get_hour(local) * 60 + g_date_time_get_minute(local));
-    if (cap.per_second != throttle->cap.per_second || cap.in_rows != throttle->cap.in_rows) {
-        throttle->reads = throttle->writes = (Pacer){0};
-        throttle->last_read = (double)cap.per_second / BATCHES_A_SECOND;
-    }
-    throttle->cap = cap;
-    throttle->cap_checked = now;
 }
 
 static double in_cap_unit(const Throttle *throttle, Load load)
 {
-    return (double)(throttle->cap.in_rows ? load.rows : load.bytes);
+    return (double)(throttle->allowance->cap.in_rows ? load.rows : load.bytes);
 }
 
 static gint64 hold(Throttle *throttle, Brake brake, gint64 delay, gint64 now)
@@ -91,27 +63,27 @@ static gint64 hold(Throttle *throttle, Brake brake, gint64 delay, gint64 now)
 /* The brakes that hold for all regions alike. */
 static gint64 general_delay(Throttle *throttle, const Pacer *pacer, gint64 now)
 {
-    follow_timetable(throttle, now);
-    if (throttle->paused)
+    allowance_follow_timetable(throttle->allowance, now);
+    if (throttle->allowance->paused)
         return hold(throttle, BRAKE_PAUSED, LONGEST_WAIT, now);
     return pacer_delay(pacer, now) > 0 ? hold(throttle, BRAKE_RATE_CAP, pacer_delay(pacer, now), now) : 0;
 }
 
 Placement throttle_place(Throttle *throttle, Span key)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->allowance->lock);
     return governor_place(throttle->governor, key, g_get_monotonic_time());
 }
 
 GBytes *throttle_region_end(Throttle *throttle, Span key)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->allowance->lock);
     return governor_region_end(throttle->governor, key);
 }
 
 char *throttle_name_region(Throttle *throttle, Span key)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->allowance->lock);
     g_autofree char *region = governor_name_region(throttle->governor, key);
     g_autofree char *server = governor_name_server(throttle->governor, key);
     return g_strconcat(region, " on ", server, NULL);
@@ -128,8 +100,8 @@ static gint64 hold_region(Throttle *throttle, Span key, Decision decision, gint6
 
 gint64 throttle_admit(Throttle *throttle, Span key, Load estimate, Ticket *ticket)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
-    gint64 now = g_get_monotonic_time(), delay = general_delay(throttle, &throttle->writes, now);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->allowance->lock);
+    gint64 now = g_get_monotonic_time(), delay = general_delay(throttle, &throttle->allowance->writes, now);
     if (delay > 0)
         return delay;
     Decision decision = governor_admit(throttle->governor, key, estimate, now, &ticket->claim);
@@ -141,7 +113,8 @@ gint64 throttle_admit(Throttle *throttle, Span key, Load estimate, Ticket *ticke
     ticket->admitted = TRUE;
     ticket->estimate = estimate;
     ticket->written = (Load){0};
-    pacer_charge(&throttle->writes, in_cap_unit(throttle, estimate), (double)throttle->cap.per_second, now);
+    pacer_charge(&throttle->allowance->writes, in_cap_unit(throttle, estimate),
+                 (double)throttle->allowance->cap.per_second, now);
     return 0;
 }
 
@@ -167,20 +140,20 @@ gboolean throttle_wait(Throttle *throttle, Span key, Load estimate, GCancellable
 
 void throttle_begin_write(Throttle *throttle, Ticket *ticket, Load load, gboolean batched)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->allowance->lock);
     load_add(&ticket->written, load);
     governor_begin_write(&ticket->claim, load, batched, g_get_monotonic_time());
 }
 
 void throttle_note_busy(Throttle *throttle, Ticket *ticket)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->allowance->lock);
     governor_note_busy(&ticket->claim, g_get_monotonic_time());
 }
 
 void throttle_end_write(Throttle *throttle, Ticket *ticket)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->allowance->lock);
     governor_end_write(&ticket->claim, g_get_monotonic_time());
 }
 
@@ -188,29 +161,30 @@ void throttle_settle(Throttle *throttle, Ticket *ticket)
 {
     if (!ticket->admitted)
         return;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->allowance->lock);
     gint64 now = g_get_monotonic_time();
     governor_settle(&ticket->claim, ticket->written, now);
-    pacer_charge(&throttle->writes,
+    pacer_charge(&throttle->allowance->writes,
                  in_cap_unit(throttle, ticket->written) - in_cap_unit(throttle, ticket->estimate),
-                 (double)throttle->cap.per_second, now);
+                 (double)throttle->allowance->cap.per_second, now);
     ticket->admitted = FALSE;
 }
 
 static gint64 admit_read(Throttle *throttle, ReadPermit *permit)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
-    gint64 now = g_get_monotonic_time(), delay = general_delay(throttle, &throttle->reads, now);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->allowance->lock);
+    gint64 now = g_get_monotonic_time(), delay = general_delay(throttle, &throttle->allowance->reads, now);
     if (delay > 0)
         return delay;
     if (source_gauge_delay(&throttle->source, now) > 0)
         return hold(throttle, BRAKE_SOURCE_LATENCY, source_gauge_delay(&throttle->source, now), now);
-    *permit =
-        (ReadPermit){.rows = G_MAXSIZE, .bytes = G_MAXSIZE, .started = now, .charged = throttle->last_read};
-    if (throttle->cap.per_second > 0)
-        *(throttle->cap.in_rows ? &permit->rows : &permit->bytes) =
-            (gsize)MAX(throttle->cap.per_second / BATCHES_A_SECOND, 1);
-    pacer_charge(&throttle->reads, permit->charged, (double)throttle->cap.per_second, now);
+    *permit = (ReadPermit){
+        .rows = G_MAXSIZE, .bytes = G_MAXSIZE, .started = now, .charged = throttle->allowance->last_read};
+    if (throttle->allowance->cap.per_second > 0)
+        *(throttle->allowance->cap.in_rows ? &permit->rows : &permit->bytes) =
+            (gsize)MAX(throttle->allowance->cap.per_second / CAPPED_BATCHES_A_SECOND, 1);
+    pacer_charge(&throttle->allowance->reads, permit->charged, (double)throttle->allowance->cap.per_second,
+                 now);
     return 0;
 }
 
@@ -225,11 +199,11 @@ gboolean throttle_begin_read(Throttle *throttle, GCancellable *stop, ReadPermit 
 
 gint64 throttle_end_read(Throttle *throttle, const ReadPermit *permit, Load load, gboolean full_page)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->allowance->lock);
     gint64 now = g_get_monotonic_time();
-    throttle->last_read = in_cap_unit(throttle, load);
-    pacer_charge(&throttle->reads, throttle->last_read - permit->charged, (double)throttle->cap.per_second,
-                 now);
+    throttle->allowance->last_read = in_cap_unit(throttle, load);
+    pacer_charge(&throttle->allowance->reads, throttle->allowance->last_read - permit->charged,
+                 (double)throttle->allowance->cap.per_second, now);
     if (full_page && throttle->enabled)
         source_gauge_note(&throttle->source, load.bytes, now - permit->started, now);
     return now - permit->started;
@@ -237,19 +211,19 @@ gint64 throttle_end_read(Throttle *throttle, const ReadPermit *permit, Load load
 
 gsize throttle_file_limit(Throttle *throttle, Span key)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->allowance->lock);
     return governor_file_limit(throttle->governor, key);
 }
 
 void throttle_note_full_store(Throttle *throttle, Span key)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->allowance->lock);
     hold_region(throttle, key, (Decision){.brake = BRAKE_STORE_FILES}, g_get_monotonic_time());
 }
 
 guint throttle_count_stalled(Throttle *throttle)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->allowance->lock);
     return governor_count_stalled(throttle->governor, g_get_monotonic_time()) + throttle->waiting;
 }
 
@@ -279,7 +253,7 @@ static char *describe_brake(const Throttle *throttle, Brake brake, Span key)
 
 gboolean throttle_check(Throttle *throttle, gint64 patience, GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->allowance->lock);
     Brake brake;
     g_autoptr(GBytes) key =
         governor_find_blocked(throttle->governor, patience, g_get_monotonic_time(), &brake);
@@ -295,30 +269,17 @@ gboolean throttle_check(Throttle *throttle, gint64 patience, GError **error)
                 what, waited, server);
 }
 
-void throttle_set_paused(Throttle *throttle, gboolean paused)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
-    throttle->paused = paused;
-}
-
-void throttle_set_rate(Throttle *throttle, const Timetable *timetable)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
-    timetable_free(throttle->timetable);
-    throttle->timetable = timetable_copy(timetable);
-    throttle->cap_checked = 0;
-}
-
 ThrottleStatus throttle_status(Throttle *throttle)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&throttle->allowance->lock);
     gint64 now = g_get_monotonic_time();
     Brake brake = now - throttle->braked_at < BRAKE_SHOWN_FOR && throttle->brake != BRAKE_PAUSED
                       ? throttle->brake
                       : BRAKE_NONE;
-    if (throttle->paused)
+    if (throttle->allowance->paused)
         brake = BRAKE_PAUSED;
-    follow_timetable(throttle, now);
-    return (ThrottleStatus){brake, describe_brake(throttle, brake, span_of_bytes(throttle->braked_key)),
-                            throttle->cap};
+    allowance_follow_timetable(throttle->allowance, now);
+    Rate cap = throttle->allowance->cap;
+    cap.per_second *= throttle->allowance->processes;
+    return (ThrottleStatus){brake, describe_brake(throttle, brake, span_of_bytes(throttle->braked_key)), cap};
 }

@@ -10,7 +10,7 @@ typedef struct Throttle Throttle;
 
 /* `target` is NULL for a job that writes nothing. */
 Throttle *throttle_new(const ThrottleSettings *settings, Table *target, const Schema *schema,
-                       guint families_written, const GArray *regions);
+                       guint families_written, const GArray *regions, const Selection *selection);
 
 /* The table's `stop` must be cancelled first. */
 void throttle_free(Throttle *throttle);
@@ -63,9 +63,6 @@ guint throttle_count_stalled(Throttle *throttle);
 
 /* Fails, naming the region, if one has taken no write for `patience`. */
 gboolean throttle_check(Throttle *throttle, gint64 patience, GError **error);
-
-void throttle_set_paused(Throttle *throttle, gboolean paused);
-void throttle_set_rate(Throttle *throttle, const Timetable *timetable);
 
 typedef struct {
     Brake brake; /* BRAKE_NONE if nothing has held the job back lately */

@@ -18,7 +18,8 @@ matrix:
 	@tests/install-packages test
 	@$(MAKE) --no-print-directory -s -j$(JOBS) $(VENV)/ready build/hbferry
 	@HBFERRY_MATRIX=1 $(PYTHON) -m pytest -v -n 4 tests/integration/test_scenario.py
-	@HBFERRY_MATRIX=1 $(PYTHON) -m pytest -v -n 4 tests/integration/test_histories.py -k native
+	@HBFERRY_MATRIX=1 $(PYTHON) -m pytest -v -n 4 tests/integration/test_histories.py tests/integration/test_native.py \
+		-k "native_rpc or backpressure"
 	@HBFERRY_NATIVE=1 $(PYTHON) -m pytest -q -n 4 $(NATIVE_TOO:%=tests/integration/test_%.py)
 
 demo:

@@ -2,10 +2,10 @@
 #include "backend/native/calls.h"
 #include "backend/native/filter.h"
 #include "backend/native/zookeeper.h"
+#include "fuzz.h"
 
 #include <arpa/inet.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 typedef enum {
     CALL_SCAN,
@@ -21,8 +21,6 @@ typedef enum {
     CALL_FILTER,
     CALLS,
 } Choice;
-
-int LLVMFuzzerTestOneInput(const guint8 *data, gsize len);
 
 /* A port of our own that refuses, for the back end's attempts to connect anew. */
 static guint16 closed_port(void)
@@ -80,9 +78,8 @@ static void converse(Choice choice, Span replies)
 
     Server server = {"127.0.0.1", closed_port()};
     g_autoptr(GBytes) name = g_bytes_new_static("t,,1", 4);
-    g_autoptr(Address) address = address_parse("hbase+rpc://127.0.0.1:1/t", NULL);
-    g_ptr_array_set_size(address->hosts, 0);
-    g_ptr_array_add(address->hosts, g_network_address_new(server.host, server.port));
+    g_autofree char *url = g_strdup_printf("hbase+rpc://%s:%u/t", server.host, server.port);
+    g_autoptr(Address) address = address_parse(url, NULL);
     Cluster cluster = {.by_registry = TRUE, .has_landmarks = TRUE, .landmarks = {server, server, ""}};
     cluster.map = g_array_append_vals(g_array_new(FALSE, TRUE, sizeof(Location)),
                                       &(Location){.name = name, .server = server}, 1);

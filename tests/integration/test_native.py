@@ -1,10 +1,12 @@
 """What is particular to hbase:// addresses. `make matrix` also runs most other tests by them."""
 
+import os
 import socket
 
 import pytest
 
 from support.cells import Kind, cell, marker, now_ms
+from support.clusters import started
 from support.proxy import ALWAYS, PUTS, cut, drop, rewrite, stall
 from support.rig import LOOPBACK
 from support.rpc import decode, encode
@@ -291,3 +293,13 @@ def test_stock_command_lines_run_as_typed_on_a_cluster_node(ferry, table, target
         ferry.run("VerifyReplication", f"--peerTableName={copy.name}", peer, table.name, expect=status)
     elsewhere = ferry.run("RowCounter", "-Dzookeeper.znode.parent=/elsewhere", table.name, expect=2)
     assert "no HBase under /elsewhere" in elsewhere.stderr
+
+
+if os.environ.get("HBFERRY_MATRIX"):
+
+    def test_a_server_with_backpressure_survives_a_copy(ferry, source):
+        cells = grid(60_000, 1, 1000) + grid(5, 1, 3 << 20, first=60_000)
+        table = source.table().create().put(cells)
+        with started({"hbase.client.backpressure.enabled": "true"}) as (fragile,):
+            ferry.copy(url(table), url(copy := fragile.table()))
+            assert_cells(copy, cells)

@@ -10,7 +10,7 @@ enum {
 Web *web_new(const Connection *owner, const Access *access, guint turn)
 {
     Web *web = g_new(Web, 1);
-    *web = (Web){http_client_new(&access->options), owner, access, turn, NULL};
+    *web = (Web){http_client_new(&access->options), owner, access, turn, FALSE, NULL};
     return web;
 }
 
@@ -138,7 +138,7 @@ static gboolean begin_at_any_host(Web *web, const WebRequest *request, GError **
         g_autofree char *url = url_of(web, web->access->path, request->path);
         if (begin_at(web, url, TRUE, FALSE, request, &failure))
             return TRUE;
-        if (tried == hosts->len || !http_reply(web->http)->never_connected) {
+        if (web->settled || tried == hosts->len || !http_reply(web->http)->never_connected) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return FALSE;
         }
@@ -147,7 +147,10 @@ static gboolean begin_at_any_host(Web *web, const WebRequest *request, GError **
 
 gboolean web_begin(Web *web, const WebRequest *request, GError **error)
 {
-    return begin_at_any_host(web, request, error) && check_status(web, error);
+    web->settled = begin_at_any_host(web, request, error);
+    if (!web->settled && !g_cancellable_is_cancelled(request->stop))
+        web_turn_to_next_host(web);
+    return web->settled && check_status(web, error);
 }
 
 gboolean web_begin_and_follow(Web *web, const WebRequest *request, gboolean in_parts, GError **error)
@@ -237,7 +240,7 @@ gboolean web_reach(Endpoint *endpoint, Access *access, gboolean (*probe)(Web *we
         gboolean is_down = error_is(cause, FERRY_ERROR_TRANSIENT) || error_is(cause, FERRY_ERROR_TIMEOUT);
         if (web_wants_kerberos(web))
             access->negotiates = TRUE;
-        else if (!is_down || (turn = web->turn + 1) >= access->address->hosts->len)
+        else if (!is_down || (turn = web->turn + web->settled) >= access->address->hosts->len)
             return fail_to_reach(web, cause, error);
     }
 }

@@ -11,6 +11,7 @@ typedef struct {
     const Connection *owner;
     const Access *access;
     guint turn;
+    gboolean settled; /* that host has answered the last request */
     GBytes *packed_body;
 } Web;
 
@@ -25,7 +26,8 @@ typedef struct {
 Web *web_new(const Connection *owner, const Access *access, guint turn);
 void web_free(Web *web);
 
-/* Goes on to the next host while none takes the connection. Fails on a redirect or a refused login. */
+/* Goes on to the next host while none takes the connection. But the loss of a host that has answered is a
+ * failure, since a scanner's id means something else on the next. So are a redirect and a refused login. */
 gboolean web_begin(Web *web, const WebRequest *request, GError **error);
 
 /* The same, but follows one redirect. The login goes only to the host that redirected. With `in_parts`, the
@@ -35,6 +37,7 @@ gboolean web_begin_and_follow(Web *web, const WebRequest *request, gboolean in_p
 static inline void web_turn_to_next_host(Web *web)
 {
     web->turn++;
+    web->settled = FALSE;
 }
 
 /* After a refused request. */

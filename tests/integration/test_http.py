@@ -1,8 +1,10 @@
 """Gateways behind what clouds put in front of them: balancers, proxies, paths and redirects."""
 
+import re
+
 import pytest
 
-from support.backends import HEADERS, REST, REST_HTTPS, THRIFT2_HTTP, THRIFT2_HTTPS, authority
+from support.backends import HEADERS, REST, REST_HTTPS, THRIFT1_HTTP, THRIFT2_HTTP, THRIFT2_HTTPS, authority
 from support.endpoints import LOGIN_HEADERS
 from support.front import METHODS, Front
 from support.proxy import ALWAYS, drop
@@ -48,6 +50,24 @@ def test_rest_does_not_take_another_gateways_404_for_the_end(ferry, reach, table
     with endpoint.stand_behind(balancer(REST, REST_HTTPS)) as front:
         ferry.copy(endpoint.url(table), copy, *SMALL_BATCHES)
     assert any(call.status == 404 and "/scanner/" in call.path for call in front.calls)
+    assert_cells(copy, CELLS)
+
+
+def test_thrift1_is_refused_where_its_scanners_go_astray(ferry, reach, table, copy):
+    def lose_the_id(call):
+        call.body = re.sub(rb"(scannerGetList.{7}).{4}", rb"\1" + b"\x7f" * 4, call.body, flags=re.DOTALL)
+
+    endpoint = reach(THRIFT1_HTTP, front=True)
+    endpoint.front.before("POST", lose_the_id, times=ALWAYS)
+    assert "sticky" in ferry.copy(endpoint.url(table), copy, expect=2).stderr
+
+
+def test_a_silent_gateway_is_passed_over(ferry, reach, table, copy):
+    endpoint = reach(REST, front=True)
+    front = endpoint.front
+    silence = front.before("PUT", lambda _: front.closing.wait(), times=ALWAYS)
+    ferry.copy(table, endpoint.url(copy, ports=[front.port, REST.port]), "--timeout", "1s", "--writers", 1)
+    assert silence.fired
     assert_cells(copy, CELLS)
 
 

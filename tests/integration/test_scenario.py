@@ -2,11 +2,11 @@
 
 import os
 import signal
-from itertools import pairwise, product
+from itertools import product
 
 import pytest
 
-from support.backends import EACH_NATIVE, EACH_ONCE, EACH_RELEASE, REST, THRIFT1, THRIFT2
+from support.backends import EACH_NATIVE, EACH_RELEASE, PAIRINGS, REST, THRIFT1, THRIFT2
 from support.cells import Kind, cell, in_scan_order, marker
 from support.ferry import wait_until
 from support.pairs import OLD, Pair, deleting, numbered_rows, reasons
@@ -14,15 +14,19 @@ from support.samples import AWKWARD_CELLS, AWKWARD_FAMILIES, assert_cells
 
 pytestmark = pytest.mark.once
 
-# Each back end is a source once and a target once. `make matrix` adds every pair of APIs and releases.
-PAIRINGS = list(pairwise((*EACH_ONCE, EACH_ONCE[0])))
 if os.environ.get("HBFERRY_MATRIX"):
-    PAIRINGS += [*product(EACH_RELEASE, repeat=2), *product(EACH_NATIVE, repeat=2)]
+    PAIRINGS = [*PAIRINGS, *product(EACH_RELEASE, repeat=2), *product(EACH_NATIVE, repeat=2)]
     for native, gateway in product(EACH_NATIVE[:3], (THRIFT2, THRIFT1, REST)):
         PAIRINGS += [(native, gateway), (gateway, native)]
     PAIRINGS = list(dict.fromkeys(PAIRINGS))
 
-ROWS = numbered_rows(20, ("f:a", "f:b", "g:c"))
+# Some back ends take a call for each row or version, so the long runs of like cells are thinned.
+AWKWARD = [
+    each
+    for number, each in enumerate(AWKWARD_CELLS)
+    if number % 15 == 0 or (each.row != b"versions" and each.row[1:] not in (b"", b"salted"))
+]
+ROWS = numbered_rows(8, ("f:a", "f:b", "g:c"))
 OWN = [
     cell("taken", "f:theirs", OLD, "another customer"),
     cell("row000001", "f:a", OLD + 5, "edited on the target"),
@@ -49,8 +53,8 @@ def doctor_names_both_sides(tables, backends):
 
 
 def copy_creates_an_exact_target(tables):
-    assert tables.run("copy").summary["written"] == len(AWKWARD_CELLS + ROWS)
-    assert_cells(tables.target, AWKWARD_CELLS + ROWS, raw=True)
+    assert tables.run("copy").summary["written"] == len(AWKWARD + ROWS)
+    assert_cells(tables.target, AWKWARD + ROWS, raw=True)
     assert {name: family["VERSIONS"] for name, family in tables.target.families().items()} == {
         "f": "1000",
         "g": "1",
@@ -101,5 +105,5 @@ def migrate(tables, backends):
 @pytest.mark.parametrize("backends", PAIRINGS, ids=lambda backends: "{}_to_{}".format(*backends))
 def test_a_migration(ferry, reach, backends):
     source, target = map(reach, backends)
-    table = source.cluster.table().create(AWKWARD_FAMILIES).put(AWKWARD_CELLS + ROWS)
+    table = source.cluster.table().create(AWKWARD_FAMILIES).put(AWKWARD + ROWS)
     migrate(reach.between(Pair(ferry, table, target.cluster.table()), source, target), backends)

@@ -131,13 +131,24 @@ BASIC = Backend("rest", "http", "basic")
 HEADERS = Backend("thrift2", "http", "headers")
 CERTIFICATE = Backend("rest", "https", "certificate")
 
-# Each transport and login once. Neighbours differ in their API, since the scenario pairs each with the next.
-EACH_ONCE = (
-    *(THRIFT2, OLD_REST, THRIFT1, OLD_THRIFT2, REST, OLD_THRIFT1),
-    *(THRIFT2_HTTP, REST_HTTPS, THRIFT2_HTTPS, THRIFT1_HTTP),
-    *(SASL_AUTHENTICATION, REST_SPNEGO, SASL_INTEGRITY, SASL_PRIVACY, BASIC, THRIFT2_SPNEGO),
-    *(CERTIFICATE, HEADERS, NATIVE, OLD_NATIVE, REGISTRY),
+# Sources and targets: each transport and login once, and each API of the oldest and newest release both ways.
+PAIRINGS = (
+    (OLD_THRIFT2, REST_HTTPS),
+    (REST_SPNEGO, OLD_THRIFT2),
+    (OLD_REST, SASL_INTEGRITY),
+    (THRIFT1_HTTP, OLD_REST),
+    (OLD_THRIFT1, THRIFT2_HTTPS),
+    (SASL_AUTHENTICATION, OLD_THRIFT1),
+    (BASIC, THRIFT2_SPNEGO),
+    (HEADERS, CERTIFICATE),
+    (SASL_PRIVACY, REST),
+    (THRIFT1, THRIFT2_HTTP),
+    (NATIVE, OLD_NATIVE),
+    (OLD_NATIVE, REGISTRY),
+    (REGISTRY, THRIFT2),
+    (REST, NATIVE),
 )
+EACH_ONCE = tuple(dict.fromkeys(backend for pairing in PAIRINGS for backend in pairing))
 EACH_RELEASE = tuple(plain(api, release) for release in RELEASES for api in APIS)
 EACH_NATIVE = (*(plain("native", release) for release in RELEASES), replace(REGISTRY, release=RELEASES[1]))
 

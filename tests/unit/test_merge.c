@@ -191,7 +191,8 @@ static gboolean merge_once(World *world, gboolean with_held, Kill kill)
                         .target = target_schema,
                         .now = world->now,
                         .check_from = G_MAXINT64,
-                        .target_lacks = world->target_lacks};
+                        .target_lacks =
+                            world->target_lacks | (world->hides_markers ? LACKS_HIDDEN_CELLS : 0)};
     g_auto(Plan) plan = {0};
     MergeResult result =
         merge_row(&rules, &(MergeRow){source->cells, target->cells, held->cells, with_held}, NULL, &plan);
@@ -378,6 +379,27 @@ static void test_no_downward_delete_is_sent_from_the_future(void)
     g_assert_cmpuint(world.target.entries->len, ==, 1);
 }
 
+static void test_an_uncovered_version_outlives_a_compaction_without_markers(void)
+{
+    g_auto(World) world = world_new(0, POLICY_KEEP);
+    Entry older = {.timestamp = 900, .type = CELL_PUT, .value = 1};
+    world.hides_markers = TRUE;
+    world.source.versions = 2;
+    world.target.versions = 1;
+    world.source.ttl_ms = world.target.ttl_ms = 0;
+    const Entry writes[] = {older,
+                            {.timestamp = 950, .type = CELL_PUT, .value = 2},
+                            {.timestamp = 950, .type = CELL_DELETE_VERSION}};
+    for (gsize i = 0; i < G_N_ELEMENTS(writes); i++) {
+        model_flush(&world.target, world.now);
+        model_write(&world.source, writes[i]);
+        run_pass(&world, NO_KILL);
+    }
+    model_compact(&world.target, world.now);
+    g_autoptr(GArray) shown = model_visible(&world.target, world.now);
+    g_assert_true(entries_contain(shown, older));
+}
+
 static void test_standing_agrees_with_the_model(void)
 {
     for (guint32 seed = 0; seed < HISTORIES; seed++) {
@@ -407,5 +429,7 @@ int main(int argc, char **argv)
                          test_histories_without_markers);
     g_test_add_func("/merge/no-downward-delete-is-sent-from-the-future",
                     test_no_downward_delete_is_sent_from_the_future);
+    g_test_add_func("/merge/an-uncovered-version-outlives-a-compaction-without-markers",
+                    test_an_uncovered_version_outlives_a_compaction_without_markers);
     return g_test_run();
 }

@@ -77,11 +77,12 @@ static void merge_equal(Walk *walk)
 {
     ColumnMerge *column = walk->column;
     const Cell *cell = walk->at.source;
+    gboolean may_be_uncovered = walk->at.target_seek.newer_raw >= column->kept.versions ||
+                                (column->rules->target_lacks & LACKS_HIDDEN_CELLS);
     if (walk->slots_filled >= column->kept.versions)
         column_report(column, cell, REASON_BEYOND_VERSIONS, LEDGER_UNSURE);
     /* A delete uncovered this cell, and a compaction that does not see the marker would drop it. */
-    else if (cell->ledger == LEDGER_UNSURE && walk->at.target_seek.newer_raw >= column->kept.versions &&
-             walk->conflict == REASON_NONE)
+    else if (cell->ledger == LEDGER_UNSURE && may_be_uncovered && walk->conflict == REASON_NONE)
         column_put(column, cell, NULL);
     else
         plan_add(column->plan, ACTION_EQUAL, cell, LEDGER_PRESENT);

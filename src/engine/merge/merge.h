@@ -26,6 +26,7 @@ typedef enum {
     LACKS_CHECKS = 1 << 1,
     LACKS_CHECKS_OF_EMPTY_QUALIFIERS = 1 << 2,
     LACKS_CELL_TTLS = 1 << 3,
+    LACKS_HIDDEN_CELLS = 1 << 4, /* it shows neither markers nor surplus versions */
 } Lack;
 
 typedef struct {

@@ -283,7 +283,8 @@ static gboolean merge_item(Worker *worker, Item *item, GError **error)
 
 static guint lacks_of(const Table *target)
 {
-    return (table_can(target, CAN_DELETE_VERSION) ? 0 : LACKS_EXACT_DELETES) |
+    return (table_can(target, CAN_SHOW_MARKERS) ? 0 : LACKS_HIDDEN_CELLS) |
+           (table_can(target, CAN_DELETE_VERSION) ? 0 : LACKS_EXACT_DELETES) |
            (table_can(target, CAN_CHECK_PUT) ? 0 : LACKS_CHECKS) |
            (table_can(target, CAN_CARRY_CELL_TTL) ? 0 : LACKS_CELL_TTLS) |
            (target->endpoint.quirks & QUIRK_CHECKS_NO_EMPTY_QUALIFIER ? LACKS_CHECKS_OF_EMPTY_QUALIFIERS : 0);

@@ -69,14 +69,21 @@ static gboolean read_wide_row(Worker *worker, Span row, PrintMap *shown, GError 
     return FALSE;
 }
 
-static gboolean read_rows(Worker *worker, const GArray *keys, gboolean is_wide, PrintMap *shown,
-                          GError **error)
+/* Reads the rows that have a written cell which has not been shown yet. */
+static gboolean read_rows(Worker *worker, Pager *pager, gboolean is_wide, PrintMap *shown, GError **error)
 {
+    g_autoptr(GArray) keys = g_array_new(FALSE, FALSE, sizeof(Span));
+    for (gsize i = 0; i < worker->plan.len; i++) {
+        const Action *action = &worker->plan.at[i];
+        if (is_done_put(action) && print_map_get(shown, action->cell->print) != SHOWN &&
+            (keys->len == 0 || !span_equal(g_array_index(keys, Span, keys->len - 1), action->cell->row)))
+            g_array_append_vals(keys, &action->cell->row, 1);
+    }
     for (gsize at = 0, count; at < keys->len; at += MAX(count, 1)) {
         g_autoptr(Batch) batch = batch_new();
         const Span *first = &g_array_index(keys, Span, at);
         count = is_wide ? 0 : keys->len - at;
-        if ((count > 0 && !pager_read_keys(&worker->job->found, first, &count, batch, error)) ||
+        if ((count > 0 && !pager_read_keys(pager, first, &count, batch, error)) ||
             (count == 0 && !read_wide_row(worker, *first, shown, error)))
             return FALSE;
         note_shown(shown, batch->cells);
@@ -90,15 +97,16 @@ gboolean worker_read_back(Worker *worker, gboolean is_wide, GError **error)
     Plan *plan = &worker->plan;
     if (!is_needed(job))
         return TRUE;
-    g_autoptr(GArray) keys = g_array_new(FALSE, FALSE, sizeof(Span));
     g_auto(PrintMap) shown = {0};
-    for (gsize i = 0; i < plan->len; i++) {
-        const Action *action = &plan->at[i];
-        if (is_done_put(action) &&
-            (keys->len == 0 || !span_equal(g_array_index(keys, Span, keys->len - 1), action->cell->row)))
-            g_array_append_vals(keys, &action->cell->row, 1);
-    }
-    if (!read_rows(worker, keys, is_wide, &shown, error))
+    /* Most cells are their column's newest, and older versions cost Thrift1 a call for each row. */
+    Pager newest = {.table = job->target,
+                    .query = job->found.query,
+                    .page_bytes = job->found.page_bytes,
+                    .most_bytes = job->found.most_bytes};
+    newest.query.versions = 1;
+    pager_learn_from(&newest, &job->selected);
+    if ((!is_wide && !read_rows(worker, &newest, FALSE, &shown, error)) ||
+        !read_rows(worker, &job->found, is_wide, &shown, error))
         return FALSE;
 
     job->cells_read_back += (gint64)shown.used;

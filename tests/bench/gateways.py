@@ -85,10 +85,13 @@ def thrift1(lab):
                 "hbferry, shared timestamps": partial(lab.timed_copy, gateways.hbferry, "ycsb_at_once"),
             }
         )
-        (unshared,) = lab.in_turn(
-            {"hbferry, a timestamp a row": partial(lab.timed_copy, gateways.hbferry, "ycsb")}, repeat=1
+        lab.scores.at_least("the script's time / ours, shared", script.seconds / shared.seconds, 1.5, "x")
+        script, unshared = lab.in_turn(
+            {
+                "happybase, a tenth of ycsb": partial(timed_script, lab, gateways, "ycsb_tenth"),
+                "hbferry, a timestamp a row": partial(lab.timed_copy, gateways.hbferry, "ycsb_tenth"),
+            }
         )
-    lab.scores.at_least("the script's time / ours, shared", script.seconds / shared.seconds, 1.5, "x")
     lab.scores.show("the same, a timestamp a row", f"{script.seconds / unshared.seconds:7.2f} x")
 
 

@@ -68,6 +68,15 @@ def test_older_versions_are_asked_for_only_where_the_family_keeps_them(ferry, th
     assert_cells(copy, HISTORY + SINGLES)
 
 
+def test_one_scan_finds_the_older_versions_under_a_shared_timestamp(ferry, thrift1, relay, target):
+    newest = grid(300) + grid(300, first=300, timestamp=2000)
+    older = [each._replace(timestamp=each.timestamp - 1) for each in newest[::37] + newest[-1:]]
+    table, copy = target.table().create().put(newest + older), target.table().create()
+    ferry.copy(thrift1.url(table), copy)
+    assert_cells(copy, newest + older)
+    assert relay.carried("request").count(b"getVerTs") < 2 * len(older)
+
+
 def test_cells_that_share_a_timestamp_share_a_call(ferry, thrift1, relay, target):
     cells = [c._replace(timestamp=1000 + n % 3) for n, c in enumerate(grid(2000))]
     table, copy = target.table().create().put(cells), target.table().create()

@@ -7,6 +7,8 @@ enum {
     /* Where few rows pass, the page's size says nothing of how many to look at. */
     SIFTING_FETCH = 1000,
     STICKINESS_TRIALS = 4,
+    /* Beyond this many timestamps in a page, a scan for each costs more than a call for each row. */
+    MOST_TIMESTAMPS_TO_SCAN = 4,
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HScan, g_object_unref)
@@ -184,6 +186,55 @@ static gboolean read_until_found(Reading *reading, Page *page, GError **error)
     return TRUE;
 }
 
+/* Unflags the cells of this timestamp whose column has a cell before it. */
+static gboolean scan_before(Session *session, const Query *query, Cells newest, gint64 timestamp,
+                            guint8 *lone, GError **error)
+{
+    Query earlier = {.columns = query->columns, .until = timestamp};
+    g_autoptr(GBytes) stop = key_after(newest.at[newest.len - 1].row);
+    g_autoptr(HScan) scan = new_scan(&earlier, newest.at->row, span_of_bytes(stop), CELLS_PER_RESULT);
+    g_autoptr(Batch) found = batch_new();
+    Reading reading = {.session = session, .query = &earlier, .batch = found, .most_bytes = G_MAXSIZE};
+    SET_OPTIONAL(scan, filterString, thrift_bytes(span_of_text("KeyOnlyFilter()")));
+    SET_OPTIONAL(scan, caching, SIFTING_FETCH);
+    gboolean read = open_scanner(session, session->table, scan, FALSE, error);
+    session->results_per_call = SIFTING_FETCH;
+    for (gsize at = 0; read && (read = read_scanner(&reading, error)) && reading.results > 0;
+         batch_clear(found)) {
+        for (gsize i = 0; i < found->cells.len; i++) {
+            while (at + 1 < newest.len && cell_compare_places(&newest.at[at], &found->cells.at[i]) < 0)
+                at++;
+            if (cell_compare_places(&newest.at[at], &found->cells.at[i]) == 0 &&
+                newest.at[at].timestamp == timestamp)
+                lone[at] = FALSE;
+        }
+    }
+    scanner_close(session);
+    return read;
+}
+
+/* Where a page's cells share their timestamps, a scan that ends just before each shows what is older. */
+static gboolean add_versions_of_page(Session *session, const Query *query, Cells newest, Page *page,
+                                     Batch *batch, GError **error)
+{
+    gint64 timestamps[MOST_TIMESTAMPS_TO_SCAN + 1];
+    gsize count = 0;
+    for (gsize i = 0; i < newest.len && count <= MOST_TIMESTAMPS_TO_SCAN; i++) {
+        gsize known = 0;
+        while (known < count && timestamps[known] != newest.at[i].timestamp)
+            known++;
+        timestamps[known] = newest.at[i].timestamp;
+        count += known == count;
+    }
+    gboolean pays = count <= MOST_TIMESTAMPS_TO_SCAN && newest.len > 4 * count && !page->last_row_cut;
+    g_autofree guint8 *lone = pays ? memset(g_malloc(newest.len), TRUE, newest.len) : NULL;
+    for (gsize i = 0; pays && i < count; i++) {
+        if (timestamps[i] > query->since && !scan_before(session, query, newest, timestamps[i], lone, error))
+            return FALSE;
+    }
+    return versions_fetch(session, query, newest, lone, page, batch, error);
+}
+
 gboolean thrift1_scan(Connection *connection, const Query *query, const KeyRange *range, Page *page,
                       Batch *batch, GError **error)
 {
@@ -203,7 +254,7 @@ gboolean thrift1_scan(Connection *connection, const Query *query, const KeyRange
     gboolean read = read_until_found(&reading, page, error);
     scanner_close(session);
     return read && backend_check_rows(range, reading.batch, error) &&
-           (!with_versions || versions_fetch(session, query, newest->cells, page, batch, error));
+           (!with_versions || add_versions_of_page(session, query, newest->cells, page, batch, error));
 }
 
 /* Gets take no filter. */
@@ -252,7 +303,7 @@ gboolean thrift1_get(Connection *connection, const Query *query, const Span *key
         return FALSE;
     page->overflowed = reading.overflowed;
     page->last_row_cut = reading.last_row_cut;
-    return !with_versions || versions_fetch(session, query, newest->cells, page, batch, error);
+    return !with_versions || versions_fetch(session, query, newest->cells, NULL, page, batch, error);
 }
 
 gboolean thrift1_last_key(Connection *connection, const KeyRange *range, GBytes **out_key, GError **error)
@@ -294,7 +345,8 @@ gboolean thrift1_read_row(Connection *connection, gsize bytes, Batch *batch, GEr
         gsize before = batch->bytes;
         batch_clear(newest);
         if (!read_scanner(&reading, error) ||
-            (with_versions && !versions_fetch(session, reading.query, newest->cells, NULL, batch, error)))
+            (with_versions &&
+             !versions_fetch(session, reading.query, newest->cells, NULL, NULL, batch, error)))
             return FALSE;
         scanner_resize_calls(session, reading.results, MAX(reading.bytes, batch->bytes - before));
     } while (reading.results > 0 && batch->bytes < bytes);

@@ -101,6 +101,14 @@ static gboolean have_same_contents(Cells a, Cells b)
     return a.len == b.len;
 }
 
+static gsize count_unsettled(const guint8 *settled, gsize len)
+{
+    gsize count = 0;
+    for (gsize i = 0; i < len; i++)
+        count += !settled[i];
+    return count;
+}
+
 /* A family's cells come with no qualifiers, which is enough to see that it has just the newest. */
 static gboolean survey_families(Session *session, const Query *query, Cells newest, guint8 *settled,
                                 GError **error)
@@ -112,7 +120,7 @@ static gboolean survey_families(Session *session, const Query *query, Cells newe
             if (row.len == 0)
                 row = cells_take_row(&left, left.at->row);
             Cells family = cells_take_family(&row, row.at->family);
-            if (family.len >= LEAST_COLUMNS_TO_SURVEY && !settled[family.at - newest.at]) {
+            if (count_unsettled(settled + (family.at - newest.at), family.len) >= LEAST_COLUMNS_TO_SURVEY) {
                 write_question(session, query, family.at, TRUE);
                 g_array_append_val(asked, family);
             }
@@ -123,7 +131,8 @@ static gboolean survey_families(Session *session, const Query *query, Cells newe
             Cells family = g_array_index(asked, Cells, i);
             if (!read_answer(session, family.at, answer, error))
                 return FALSE;
-            memset(settled + (family.at - newest.at), have_same_contents(family, answer->cells), family.len);
+            if (have_same_contents(family, answer->cells))
+                memset(settled + (family.at - newest.at), TRUE, family.len);
         }
     }
     return TRUE;
@@ -166,13 +175,14 @@ static gsize fetch_columns(Session *session, const Query *query, Cells newest, c
     return count;
 }
 
-gboolean versions_fetch(Session *session, const Query *query, Cells newest, Page *page, Batch *batch,
-                        GError **error)
+gboolean versions_fetch(Session *session, const Query *query, Cells newest, const guint8 *lone, Page *page,
+                        Batch *batch, GError **error)
 {
     g_autofree guint8 *settled = g_malloc0(newest.len + 1);
     Cells whole_rows = newest;
     for (gsize i = 0; i < newest.len; i++)
-        settled[i] = versions_of_family(session, query, newest.at[i].family) == 1;
+        settled[i] =
+            (lone != NULL && lone[i]) || versions_of_family(session, query, newest.at[i].family) == 1;
     /* The caller drops a row that was cut. */
     while (page != NULL && page->last_row_cut && whole_rows.len > 0 &&
            cell_same_row(&newest.at[whole_rows.len - 1], &newest.at[newest.len - 1]))

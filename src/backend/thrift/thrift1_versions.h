@@ -7,9 +7,10 @@
 gboolean versions_are_wanted(Session *session, const Query *query, gboolean *out_wanted, GError **error);
 
 /* Appends each of `newest` with its older versions, as far as the page's bytes allow. `page` has how the read
- * of `newest` ended, or is NULL for a part of a row, which is appended whole. */
-gboolean versions_fetch(Session *session, const Query *query, Cells newest, Page *page, Batch *batch,
-                        GError **error);
+ * of `newest` ended, or is NULL for a part of a row, which is appended whole. `lone` may be NULL, or flag the
+ * cells that are known to have no older version. */
+gboolean versions_fetch(Session *session, const Query *query, Cells newest, const guint8 *lone, Page *page,
+                        Batch *batch, GError **error);
 
 /* Reads a TCell's value and timestamp. */
 void read_cell_contents(Session *session, Batch *batch, Cell *cell);

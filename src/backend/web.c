@@ -148,8 +148,6 @@ static gboolean begin_at_any_host(Web *web, const WebRequest *request, GError **
 gboolean web_begin(Web *web, const WebRequest *request, GError **error)
 {
     web->settled = begin_at_any_host(web, request, error);
-    if (!web->settled && !g_cancellable_is_cancelled(request->stop))
-        web_turn_to_next_host(web);
     return web->settled && check_status(web, error);
 }
 
@@ -240,7 +238,7 @@ gboolean web_reach(Endpoint *endpoint, Access *access, gboolean (*probe)(Web *we
         gboolean is_down = error_is(cause, FERRY_ERROR_TRANSIENT) || error_is(cause, FERRY_ERROR_TIMEOUT);
         if (web_wants_kerberos(web))
             access->negotiates = TRUE;
-        else if (!is_down || (turn = web->turn + web->settled) >= access->address->hosts->len)
+        else if (!is_down || (turn = web->turn + 1) >= access->address->hosts->len)
             return fail_to_reach(web, cause, error);
     }
 }

@@ -14,7 +14,7 @@ from support.samples import assert_cells, grid
 
 pytestmark = pytest.mark.once
 
-CELLS = grid(1500, size=500)
+CELLS = grid(500, size=1500)
 WIDE = grid(1, 400, 10_000, first=2000)
 SMALL_BATCHES = ("--memory", "8MB")
 each_api = pytest.mark.parametrize("backend", [THRIFT2_HTTP, REST], ids=str)

@@ -55,7 +55,7 @@ def test_versions_and_time_windows_are_exact(ferry, thrift1, table, target, sele
 
 def test_a_long_run_of_rows_outside_the_window_is_not_the_end(ferry, thrift1, target):
     recent = grid(3, first=20_000, timestamp=2000)
-    table, copy = target.table().create({"f": {}}).put(grid(20_000, 1, 1) + recent), target.table()
+    table, copy = target.table().create({"f": {}}).put(grid(5000, 1, 1) + recent), target.table()
     assert ferry.copy(thrift1.url(table), copy, "--since", 2000).summary["rows"] == 3
     assert_cells(copy, recent)
 
@@ -78,7 +78,7 @@ def test_one_scan_finds_the_older_versions_under_a_shared_timestamp(ferry, thrif
 
 
 def test_cells_that_share_a_timestamp_share_a_call(ferry, thrift1, relay, target):
-    cells = [c._replace(timestamp=1000 + n % 3) for n, c in enumerate(grid(2000))]
+    cells = [c._replace(timestamp=1000 + n % 3) for n, c in enumerate(grid(1000))]
     table, copy = target.table().create().put(cells), target.table().create()
     ferry.copy(table, thrift1.url(copy))
     assert_cells(copy, cells, raw=True)

@@ -5,7 +5,12 @@ gboolean client_begin(Client *client, WebRequest request, GError **error)
     g_autofree char *path = *request.path == '/' ? g_strdup(request.path)
                                                  : g_strconcat(client->table_path, "/", request.path, NULL);
     request.path = path;
-    return web_begin(client->web, &request, error);
+    if (web_begin(client->web, &request, error))
+        return TRUE;
+    /* After a stop, a scanner is still to be closed on this host. */
+    if (!g_cancellable_is_cancelled(request.stop))
+        web_turn_to_next_host(client->web);
+    return FALSE;
 }
 
 gboolean client_send_json(Client *client, const char *method, const char *path, const json_t *body,

@@ -6,13 +6,13 @@ The first server only authenticates. The second encrypts, and after its death it
 import shutil
 
 import pytest
-from test_scenario import ROWS, migrate
+from test_scenario import AWKWARD, ROWS, migrate
 
 from support.backends import Backend, realm
 from support.ferry import wait_until
 from support.pairs import Pair, application_writing
 from support.rig import LOOPBACK
-from support.samples import AWKWARD_CELLS, AWKWARD_FAMILIES, assert_cells, grid, row_key
+from support.samples import AWKWARD_FAMILIES, assert_cells, grid, row_key
 from support.spread import SecureCluster, running
 
 pytestmark = pytest.mark.once
@@ -90,7 +90,7 @@ def test_a_job_outlives_the_server_that_has_half_of_each_table_and_meta(ferry, c
 
 
 def test_the_migration_of_every_back_end(ferry, cluster):
-    source = cluster.table().create(AWKWARD_FAMILIES, splits=[b"row000010"]).put(AWKWARD_CELLS + ROWS)
+    source = cluster.table().create(AWKWARD_FAMILIES, splits=[b"row000010"]).put(AWKWARD + ROWS)
     tables = Pair(ferry, source, cluster.table())
     tables.addresses = [url(tables.source), url(tables.target)]
     migrate(tables, [Backend("native", "zookeeper", "kerberos")] * 2)

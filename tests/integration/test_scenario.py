@@ -26,7 +26,7 @@ AWKWARD = [
     for number, each in enumerate(AWKWARD_CELLS)
     if number % 15 == 0 or (each.row != b"versions" and each.row[1:] not in (b"", b"salted"))
 ]
-ROWS = numbered_rows(8, ("f:a", "f:b", "g:c"))
+ROWS = numbered_rows(20, ("f:a", "f:b", "g:c"))
 OWN = [
     cell("taken", "f:theirs", OLD, "another customer"),
     cell("row000001", "f:a", OLD + 5, "edited on the target"),

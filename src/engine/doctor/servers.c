@@ -2,9 +2,6 @@
 #include "engine/doctor/examination.h"
 #include "engine/throttle/probe.h"
 
-#define BEAN_PAUSE (500 * G_TIME_SPAN_MILLISECOND)
-#define BEAN_TRIES 10
-
 /* A table that does not exist yet has no server, so one of HBase's own tables stands in. */
 static GArray *list_some_regions(const Patient *patient, const TableSettings *limits)
 {
@@ -18,48 +15,38 @@ static GArray *list_some_regions(const Patient *patient, const TableSettings *li
     return table != NULL ? table_try_list_regions(table) : NULL;
 }
 
-static void read_release(Patient *patient, GBytes *status_page)
+/* NULL unless this is a region server's status page. */
+static char *read_release(GBytes *page)
 {
     g_autoptr(GRegex) release =
         g_regex_new("HBase Version</td>\\s*<td>([\\w.-]{1,40})", G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
-    if (status_page != NULL && g_regex_match(release, g_bytes_get_data(status_page, NULL), 0, &match)) {
-        g_free(patient->release);
-        patient->release = g_match_info_fetch(match, 1);
-    }
+    return page != NULL && g_regex_match(release, g_bytes_get_data(page, NULL), 0, &match)
+               ? g_match_info_fetch(match, 1)
+               : NULL;
 }
 
-/* A server shows no figures for a moment after a region has opened or closed. */
-static GBytes *fetch_bean(const ServerName *server, gint64 port, HttpClient *http, GError **error)
-{
-    for (int tries = 1;; tries++) {
-        g_auto(Figures) figures = figures_none(0);
-        g_autoptr(GBytes) bean = fetch_info_page(http, server, port, SERVER_BEAN, NULL, error);
-        if (bean == NULL || parse_server_bean(span_of_bytes(bean), &figures))
-            return g_steal_pointer(&bean);
-        if (tries == BEAN_TRIES) {
-            ferry_set_error(error, FERRY_ERROR_FAILED, "port %d of %s shows no region server's figures",
-                            (int)port, server->host);
-            return NULL;
-        }
-        g_usleep(BEAN_PAUSE);
-    }
-}
-
+/* Either page will do. The bean is empty for a while after regions open or close. */
 static gboolean ask_info_port(Patient *patient, const ServerName *server, gint64 port, HttpClient *http,
                               GError **error)
 {
-    g_autoptr(GBytes) bean = fetch_bean(server, port, http, error);
+    g_auto(Figures) figures = figures_none(0);
+    g_autoptr(GBytes) bean = fetch_info_page(http, server, port, SERVER_BEAN, NULL, error);
     if (bean == NULL)
         return FALSE;
-    if (is_other_servers_bean(span_of_bytes(bean), server))
+    gint64 clock_ahead = http_reply(http)->clock_ahead;
+    g_autoptr(GBytes) page = fetch_info_page(http, server, port, STATUS_PAGE, NULL, NULL);
+    g_autofree char *release = read_release(page);
+    if (is_other_servers_bean(span_of_bytes(bean), server) ||
+        (release == NULL && !parse_server_bean(span_of_bytes(bean), &figures)))
         return fail(error, FERRY_ERROR_FAILED, "port %d of %s is not its region server's", (int)port,
                     server->host);
     patient->figures = g_strdup_printf("the region servers' port %d", (int)port);
-    if (patient->clock_ahead == 0)
-        patient->clock_ahead = http_reply(http)->clock_ahead;
-    g_autoptr(GBytes) page = fetch_info_page(http, server, port, STATUS_PAGE, NULL, NULL);
-    read_release(patient, page);
+    patient->clock_ahead = patient->clock_ahead != 0 ? patient->clock_ahead : clock_ahead;
+    if (release != NULL) {
+        g_free(patient->release);
+        patient->release = g_steal_pointer(&release);
+    }
     return TRUE;
 }
 

@@ -13,6 +13,7 @@ from support.backends import EACH_ONCE, start_all
 from support.clusters import shared_pair
 
 BUILDS = ("build", "build/sanitize")
+LINTS = ("lint-python", "lint-shell", "lint-c")
 # The tests mostly wait for HBase, so more of them than cores can run.
 WORKERS = 4
 
@@ -21,8 +22,17 @@ def outcome(passed):
     return "passed" if passed else "failed"
 
 
-def lint(target):
-    return Counter([outcome(subprocess.call(["make", "--no-print-directory", "-s", target]) == 0)])
+def start_lint():
+    """It takes minutes of CPU time, which it gets while the tests wait for their servers."""
+    command = ["nice", "-n", "19", "make", "--no-print-directory", "-s", "-k", *LINTS]
+    with (ROOT / "build/lint.log").open("w") as log:
+        return subprocess.Popen(command, stdout=log, stderr=subprocess.STDOUT)
+
+
+def lint(process):
+    status = process.wait()
+    print((ROOT / "build/lint.log").read_text(), end="")
+    return Counter([outcome(status == 0)])
 
 
 def unit_program(path):
@@ -65,15 +75,14 @@ def main():
     os.chdir(ROOT)
     total = Counter()
 
-    def stage(run, subject):
+    def stage(run, subject, *args):
         print(f"== {run.__name__.replace('_', ' ')}: {subject}", flush=True)
         began = time.monotonic()
-        counts = run(subject)
+        counts = run(*args or [subject])
         print(f"== {'FAILED' if counts['failed'] else 'ok'} in {time.monotonic() - began:.0f} s", flush=True)
         total.update(counts)
 
-    for target in ("lint-c", "lint-python", "lint-shell"):
-        stage(lint, target)
+    linting = start_lint()
     for build in BUILDS:
         stage(unit_tests, build)
     print("== starting two HBase clusters", flush=True)
@@ -84,6 +93,7 @@ def main():
     except subprocess.CalledProcessError as error:
         print(error)
         total["failed"] += 1
+    stage(lint, " ".join(LINTS), linting)
     print(f"{total['passed']} passed, {total['failed']} failed")
     return 1 if total["failed"] else 0
 

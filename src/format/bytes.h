@@ -51,6 +51,11 @@ static inline gboolean take_counted(Span *from, gsize width, Span *out)
 static inline gboolean take_varint(Span *from, guint64 *out)
 {
     guint64 value = 0;
+    if (G_LIKELY(from->len > 0 && from->data[0] < 0x80)) {
+        *out = from->data[0];
+        *from = (Span){from->data + 1, from->len - 1};
+        return TRUE;
+    }
     for (gsize i = 0; i < from->len && i < VARINT_MOST_BYTES; i++) {
         value |= (guint64)(from->data[i] & 0x7F) << 7 * i;
         if (from->data[i] < 0x80) {

@@ -1,7 +1,7 @@
 #include "format/reader.h"
 
+#include <isa-l/crc.h>
 #include <xxhash.h>
-#include <zlib.h>
 
 enum {
     LEAST_READ = 64 * 1024,
@@ -114,7 +114,7 @@ static gboolean add_to_checksums(FileReader *reader, Span fresh, GError **error)
     XXH3_64bits_update(sums->hash, fresh.data, fresh.len);
     for (Span part; sums->bytes_per_crc > 0 && fresh.len > 0 &&
                     take_span(&fresh, MIN(fresh.len, sums->bytes_per_crc - sums->bytes_in_crc), &part);) {
-        sums->crc = (guint32)crc32_z(sums->crc, part.data, part.len);
+        sums->crc = crc32_gzip_refl(sums->crc, part.data, part.len);
         sums->bytes_in_crc += part.len;
         sums->done += (gint64)part.len;
         if (sums->bytes_in_crc == sums->bytes_per_crc && !check_crc(reader, error))

@@ -54,10 +54,37 @@ static inline void add_cell(Batch *batch, Cell *cell)
     batch_add(batch, cell);
 }
 
+static inline gboolean take_tag(Span *from, guint8 tag)
+{
+    return from->len > 0 && from->data[0] == tag && take_span(from, 1, &(Span){0});
+}
+
+static inline gboolean take_bytes(Span *from, guint8 tag, Span *out)
+{
+    guint64 len;
+    return take_tag(from, tag) && take_varint(from, &len) && take_span(from, len, out);
+}
+
+/* Every writer puts these six first and in this order. A straight run through them is the quickest. */
+static inline void take_usual_fields(Span *message, Cell *cell)
+{
+    Span rest = *message;
+    guint64 timestamp, type;
+    if (take_bytes(&rest, TAG_ROW, &cell->row) && take_bytes(&rest, TAG_FAMILY, &cell->family) &&
+        take_bytes(&rest, TAG_QUALIFIER, &cell->qualifier) && take_tag(&rest, TAG_TIMESTAMP) &&
+        take_varint(&rest, &timestamp) && take_tag(&rest, TAG_TYPE) && take_varint(&rest, &type) &&
+        take_bytes(&rest, TAG_VALUE, &cell->value)) {
+        cell->timestamp = (gint64)timestamp;
+        cell->type = (guint8)MIN(type, G_MAXUINT8);
+        *message = rest;
+    }
+}
+
 static gboolean decode_cell(Span message, Batch *batch, gint64 *tagged_cells)
 {
     Cell cell = {.timestamp = -1};
     TagFindings tags = 0;
+    take_usual_fields(&message, &cell);
     for (Field field = {0}; message.len > 0;) {
         if (!take_field(&message, &field))
             return FALSE;

@@ -11,6 +11,7 @@ typedef struct {
     Cursor *cursor;
     Cells ahead;
     Sieve sieve;
+    gboolean takes_all; /* the query would pass every cell */
     GBytes *open_row;
 } Reading;
 
@@ -85,6 +86,12 @@ static gboolean seek(Reading *reading, const Query *query, Span row, GError **er
     if (reading->cursor == NULL)
         reading->cursor = cursor_new(runs, 0, runs->layers->len);
     reading->ahead = (Cells){0};
+    const Manifest *manifest = reading->files->input->manifest;
+    gboolean all_are_visible =
+        reading->files->census.markers == 0 && (manifest == NULL || !manifest->selection->raw);
+    reading->takes_all = all_are_visible && query->since == 0 && query->until == G_MAXINT64 &&
+                         query->versions == G_MAXINT32 &&
+                         (query->columns == NULL || query->columns->len == 0);
     sieve_start(&reading->sieve, query, reading->files->schema);
     return cursor_seek(reading->cursor, row, error);
 }
@@ -130,7 +137,7 @@ static gboolean read_on(Reading *reading, Span stop, Page *page, Batch *batch, G
         }
         if (files->unstamped)
             cell.timestamp = files->stamp;
-        if (sieve_passes(&reading->sieve, &cell)) {
+        if (reading->takes_all || sieve_passes(&reading->sieve, &cell)) {
             rows += !same_row;
             copy_cell(batch, &cell, same_row ? last : NULL);
         }

@@ -49,8 +49,11 @@ gboolean census_add(Census *census, Cells cells, GError **error)
         census->newest = MAX(census->newest, cell->timestamp);
         load_add(&census->load, (Load){(gint64)cell_size(cell), 1, rows != 0});
     }
-    if (cells.len == 0)
+    /* That is a file's end, and there may be a census for each of very many files. */
+    if (cells.len == 0) {
+        batch_clear(census->last);
         return TRUE;
+    }
     Cell key = cells.at[cells.len - 1];
     key.value = (Span){0};
     batch_clear(census->last);

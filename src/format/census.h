@@ -18,7 +18,7 @@ typedef struct {
 Census census_new(void);
 void census_clear(Census *census);
 
-/* Fails for more families than any table has. */
+/* No cells end a stream. Fails for more families than any table has. */
 gboolean census_add(Census *census, Cells cells, GError **error);
 gboolean census_join(Census *census, const Census *other, GError **error);
 

@@ -38,7 +38,7 @@ gboolean census_add(Census *census, Cells cells, GError **error)
         int order = rows != 0       ? rows
                     : families != 0 ? families
                                     : span_compare(last->qualifier, cell->qualifier);
-        gboolean ends_run = order != 0 && census->versions > 1;
+        gboolean ends_run = last != NULL && order != 0 && census->versions > 1;
         if ((ends_run && !note_family(census, last->family, census->versions, error)) ||
             (families != 0 && !note_family(census, cell->family, 1, error)))
             return FALSE;

@@ -73,7 +73,9 @@ gboolean file_job_settle(Job *job, GError **error)
     const FileTable *files = table_files(job->source);
     if (files == NULL && table_files(job->target) == NULL)
         return TRUE;
-    if (files != NULL && files->schema->families->len == 0 && (job->target_absent || !job_imports(job)))
+    if (files == NULL)
+        return settle_verify(job, error);
+    if (files->schema->families->len == 0 && (job->target_absent || !job_imports(job)))
         return fail(error, FERRY_ERROR_REFUSED, "%s holds no cell", files->input->path);
     if (!job_imports(job))
         return settle_verify(job, error);

@@ -124,7 +124,7 @@ static gboolean read_on(Reading *reading, Span stop, Page *page, Batch *batch, G
             return TRUE;
         Cell cell = *reading->ahead.at;
         const Cell *last = batch_last(batch);
-        if (cell.row.data != row_before_stop && !key_before_stop(cell.row, stop))
+        if ((row_before_stop == NULL || cell.row.data != row_before_stop) && !key_before_stop(cell.row, stop))
             return TRUE;
         gboolean same_row = last != NULL && cell_same_row(last, &cell);
         row_before_stop = cell.row.data;

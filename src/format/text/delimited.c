@@ -12,7 +12,7 @@ enum {
 typedef struct {
     Lines lines;
     const ReadSettings *settings;
-    GBytes *separator;
+    Span separator; /* among the names */
     gboolean has_quoting, is_cell_list, has_records;
     Layout *layout;
     GArray *fields;
@@ -32,7 +32,6 @@ static void delimited_close(gpointer data)
 {
     Delimited *text = data;
     lines_clear(&text->lines);
-    g_bytes_unref(text->separator);
     g_clear_pointer(&text->layout, layout_free);
     g_array_unref(text->fields);
     g_array_unref(text->values);
@@ -43,7 +42,7 @@ static void delimited_close(gpointer data)
 
 static void split(Delimited *text, Span line)
 {
-    Span separator = span_of_bytes(text->separator);
+    Span separator = text->separator;
     for (const guint8 *end = line.data; end != NULL && text->values->len <= MOST_FIELDS;) {
         end = memmem(line.data, line.len, separator.data, separator.len);
         Span value = {line.data, end != NULL ? (gsize)(end - line.data) : line.len};
@@ -113,7 +112,7 @@ static gboolean split_quoted(Delimited *text, GError **flaw, GError **error)
     struct csv_parser parser;
     g_autoptr(GError) failure = NULL;
     csv_init(&parser, CSV_STRICT);
-    csv_set_delim(&parser, span_of_bytes(text->separator).data[0]);
+    csv_set_delim(&parser, text->separator.data[0]);
     csv_set_space_func(&parser, is_never_trimmed);
     csv_set_term_func(&parser, is_line_feed);
     csv_set_blk_size(&parser, text->record.len + CHUNK_BYTES);
@@ -234,8 +233,8 @@ static gboolean choose_separator(Delimited *text, GError **error)
     const char *typed = text->settings->separator;
     if (typed == NULL || g_str_equal(typed, "\\t") || g_str_equal(typed, "tab"))
         typed = typed == NULL && text->has_quoting ? "," : "\t";
-    text->separator = span_unescape(typed, NULL);
-    Span separator = span_of_bytes(text->separator);
+    g_autoptr(GBytes) bytes = span_unescape(typed, NULL);
+    Span separator = text->separator = batch_keep(text->names, span_of_bytes(bytes));
     if (separator.len == 0 || memchr(separator.data, '\n', separator.len) != NULL)
         return fail(error, FERRY_ERROR_USAGE, "--separator: give it as it is, or as \\t or \\xNN");
     return !text->has_quoting || (separator.len == 1 && separator.data[0] != '"') ||

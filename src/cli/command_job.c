@@ -74,6 +74,7 @@ static void run_init(Run *run, const Invocation *whole, const GPtrArray *invocat
         const char *shard = invocation->options.shard;
         JobSettings *settings = &invocation->options.job;
         settings->memory = memory / at_once;
+        settings->bulk.max_staging /= at_once;
         settings->turns = run->turns;
         settings->throttle.allowance = run->allowance;
         settings->throttle.tables_at_once = at_once;

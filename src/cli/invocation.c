@@ -85,7 +85,7 @@ gboolean invocation_names_files(const Invocation *invocation, guint position)
 {
     CommandSet command = invocation->command->self;
     gboolean either = command == FOR_VERIFY || (command == FOR_SCHEMA && position == 0);
-    return command == (position == 0 ? FOR_IMPORT : FOR_EXPORT) ||
+    return (command & (position == 0 ? FOR_IMPORT | FOR_BULKLOAD : FOR_EXPORT)) ||
            (either && store_claims(invocation->arguments[position]));
 }
 

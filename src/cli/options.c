@@ -127,6 +127,7 @@ void options_clear(Options *options)
     g_free(options->job.whole_target);
     address_free(options->job.source);
     address_free(options->job.target);
+    address_free(options->job.bulk.layout);
     selection_free(options->job.selection);
     timetable_free(options->job.throttle.max_rate);
 }

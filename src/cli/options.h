@@ -15,6 +15,7 @@ typedef enum {
     FOR_COUNT = 1 << 11,
     FOR_INSPECT = 1 << 12,
     FOR_STOCK_TOOLS = 1 << 13,
+    FOR_BULKLOAD = 1 << 14,
     FOR_DOCTOR = 1 << 15,
     FOR_PLAN = 1 << 20,
     FOR_SCHEMA = 1 << 21,
@@ -23,7 +24,7 @@ typedef enum {
     FOR_WRITERS = FOR_COPIERS | FOR_IMPORT,
     FOR_JOBS = FOR_WRITERS | FOR_VERIFY | FOR_EXPORT | FOR_COUNT,
     FOR_FILE_READERS = FOR_IMPORT | FOR_VERIFY | FOR_INSPECT,
-    FOR_ALL = FOR_JOBS | FOR_STATUS | FOR_CTL | FOR_LOOKERS | FOR_INSPECT | FOR_STOCK_TOOLS,
+    FOR_ALL = FOR_JOBS | FOR_STATUS | FOR_CTL | FOR_LOOKERS | FOR_INSPECT | FOR_STOCK_TOOLS | FOR_BULKLOAD,
 } CommandSet;
 
 /* What the options say. Those that only make sense together are kept as text, for settings.c. */

@@ -12,6 +12,8 @@ gboolean run_job(Job *job, GError **error)
     case JOB_EXPORT:
         return run_export(job, error);
     default:
+        if (job->settings->bulk.as_they_are)
+            return run_bulkload(job, error);
         return job_imports(job) ? run_import(job, error) : run_copy(job, error);
     }
 }

@@ -240,10 +240,11 @@ static gboolean check_arguments(const Invocation *invocation, GError **error)
     return words == wanted ||
            fail(error, FERRY_ERROR_USAGE, "'%s' takes %s, as in: hbferry %s %s %s", command->name,
                 wanted == 1 ? "a table" : "a source and a target", command->name,
-                command->self == FOR_IMPORT ? "backup/users" : "thrift://old/users",
-                wanted == 1                   ? ""
-                : command->self == FOR_EXPORT ? "backup/users"
-                                              : "thrift://new/users");
+                command->self & (FOR_IMPORT | FOR_BULKLOAD) ? "backup/users" : "thrift://old/users",
+                wanted == 1                     ? ""
+                : command->self == FOR_EXPORT   ? "backup/users"
+                : command->self == FOR_BULKLOAD ? "hbase://new/users"
+                                                : "thrift://new/users");
 }
 
 /* Shards of other plans or selections may leave gaps between them, and must not be added up. */
@@ -299,9 +300,38 @@ static void settle_place_in_whole(Invocation *invocation)
 
 static JobKind kind_of(CommandSet command)
 {
-    return command == FOR_IMPORT  ? JOB_COPY
-           : command == FOR_COUNT ? JOB_EXPORT
-                                  : (JobKind)g_bit_nth_lsf(command, -1);
+    return command & (FOR_IMPORT | FOR_BULKLOAD) ? JOB_COPY
+           : command == FOR_COUNT                ? JOB_EXPORT
+                                                 : (JobKind)g_bit_nth_lsf(command, -1);
+}
+
+/* `bulkload` is an import that writes nothing itself, and --bulk-output an export of files. */
+static gboolean settle_bulk(const Invocation *invocation, Options *options, GError **error)
+{
+    JobSettings *job = &options->job;
+    BulkSettings *bulk = &job->bulk;
+    if (invocation->command->self == FOR_BULKLOAD) {
+        bulk->as_they_are = job->no_ledger = job->files.strict = TRUE;
+        bulk->folder = g_strdup(job->source->location);
+        job->files.read.format = g_strdup("hfile");
+        job->selection->raw = !policy_has_ledger(job->policy);
+    }
+    if (bulk->output != NULL &&
+        (bulk->folder != NULL || (options->on_conflict != NULL && job->policy != POLICY_OVERWRITE)))
+        return fail(
+            error, FERRY_ERROR_USAGE,
+            "--bulk-output writes all cells and loads none, so it goes with neither --bulk nor a policy; "
+            "give --on-conflict to 'hbferry bulkload'");
+    if (bulk->output != NULL) {
+        job->kind = JOB_EXPORT;
+        job->policy = POLICY_OVERWRITE;
+        bulk->layout = job->target;
+        job->target = address_of_files(bulk->output);
+    }
+    const char *codec = job->files.compress;
+    return bulk->folder == NULL || codec == NULL || (bulk->compression = compression_named(codec)) != NULL ||
+           fail(error, FERRY_ERROR_USAGE,
+                "--compress: an HFile takes none, gzip, bzip2, snappy, lz4 or zstd");
 }
 
 gboolean invocation_settle_job(Invocation *invocation, GError **error)
@@ -311,7 +341,7 @@ gboolean invocation_settle_job(Invocation *invocation, GError **error)
     JobKind kind = job->kind = kind_of(invocation->command->self);
     if (!check_arguments(invocation, error) || !settle_tables(invocation, error) ||
         !settle_shard(invocation, error) || !settle_policy(options, error) ||
-        !invocation_settle_files(invocation, error))
+        !settle_bulk(invocation, options, error) || !invocation_settle_files(invocation, error))
         return FALSE;
     /* Counting is the dry run of an export to nowhere. */
     if (job->target == NULL) {

@@ -100,7 +100,12 @@ static inline gboolean job_keeps_state(const Job *job)
 
 static inline gboolean job_imports(const Job *job)
 {
-    return job->settings->kind == JOB_COPY && job->settings->source->location != NULL;
+    return job->settings->kind != JOB_VERIFY && job->settings->source->location != NULL;
+}
+
+static inline gboolean job_stages_files(const Job *job)
+{
+    return job->staging != NULL && !job->settings->bulk.as_they_are;
 }
 
 /* Time windows show deletes only as markers. Without those it takes a sweep to carry them. */

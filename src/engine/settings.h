@@ -5,6 +5,7 @@
 #include "engine/merge/merge.h"
 #include "engine/throttle/allowance.h"
 #include "format/format.h"
+#include "format/hfile/block.h"
 
 #define MOST_WORKERS 256
 
@@ -52,6 +53,10 @@ typedef struct {
 typedef struct {
     char *folder, *seen_as; /* no folder: cells go by puts */
     gint64 max_staging;
+    const Compression *compression; /* NULL for each family's own */
+    gboolean as_they_are, move;     /* `bulkload`, whose folder holds the files already */
+    char *output;
+    Address *layout; /* with `output`, which is then the target: the table that the files are cut for */
 } BulkSettings;
 
 typedef struct {

@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     const Codec *codec; /* NULL for none */
     gboolean by_record; /* compresses each record, instead of blocks of them */
+    gboolean as_family; /* no codec was chosen, so a file of one family may take the family's */
 } WriteSettings;
 
 typedef struct {
@@ -76,6 +77,8 @@ struct FileFormat {
     /* These append the file's bytes to `out`. `family` is NULL unless `by_family`. */
     gpointer (*begin)(const WriteSettings *settings, const Family *family, GString *out);
     void (*encode)(gpointer encoder, Cells cells, GString *out);
+    /* Optional: fails if the encoder has turned a cell down. */
+    gboolean (*check_cells)(gpointer encoder, GError **error);
     /* Frees the encoder. `out` is NULL for a file that is given up. */
     void (*end)(gpointer encoder, GString *out);
     /* Optional: refuses settings before an export starts. */

@@ -28,9 +28,10 @@ class Stock:
     def __init__(self, folder):
         self._log = folder / "stock.log"
         self._hashes = folder / "hashes"
+        self._hfiles = folder / "hfiles"
 
     def _run(self, cluster, tool, *args):
-        main_class = f"org.apache.hadoop.hbase.mapreduce.{tool}"
+        main_class = f"org.apache.hadoop.hbase.{tool if '.' in tool else f'mapreduce.{tool}'}"
         return measure(cluster.java_command(main_class, *FAIR_LOCAL_RUNNER, *args), self._log)
 
     def copy(self, source, target, *options):
@@ -43,9 +44,26 @@ class Stock:
     def import_export(self, folder, target):
         return self._run(target.cluster, "Import", target.name, folder)
 
-    def import_tsv(self, path, columns, timestamp, target):
-        keys = (f"-Dimporttsv.columns={columns}", f"-Dimporttsv.timestamp={timestamp}")
+    def import_tsv(self, path, columns, timestamp, target, *keys):
+        keys += (f"-Dimporttsv.columns={columns}", f"-Dimporttsv.timestamp={timestamp}")
         return self._run(target.cluster, "ImportTsv", *keys, target.name, str(path))
+
+    def _then_load(self, writing, target):
+        loading = self._run(target.cluster, "tool.LoadIncrementalHFiles", str(self._hfiles), target.name)
+        shutil.rmtree(self._hfiles)
+        return writing.then(loading)
+
+    def bulk_import(self, folder, target):
+        output = f"-Dimport.bulk.output={self._hfiles}"
+        return self._then_load(self._run(target.cluster, "Import", output, target.name, folder), target)
+
+    def bulk_import_tsv(self, path, columns, timestamp, target):
+        output = f"-Dimporttsv.bulk.output={self._hfiles}"
+        return self._then_load(self.import_tsv(path, columns, timestamp, target, output), target)
+
+    def export_snapshot(self, name, source, target):
+        options = ("-snapshot", name, "-copy-to", f"file://{target.folder}/data", "-mappers", "4")
+        return self._run(source, "snapshot.ExportSnapshot", *options)
 
     def verify(self, source, target):
         shutil.rmtree(self._hashes, ignore_errors=True)

@@ -7,10 +7,11 @@ import pytest
 from support.cells import Kind, cell, marker, now_ms
 from support.ferry import wait_until
 from support.hdfs import cluster_on_hdfs, hdfs
-from support.hfiles import assert_gets_find, run_hfile_tool, store_files
+from support.hfiles import assert_gets_find, native, run_hfile_tool, store_files
 from support.idl import ttypes
 from support.interceptor import HangUp
 from support.proxy import ALWAYS
+from support.releases import OLDEST, cluster_of
 from support.rpc_proxy import RpcProxy
 from support.samples import AWKWARD_CELLS, assert_cells, assert_reported, grid, row_key
 
@@ -43,10 +44,6 @@ def rpc(target):
 @pytest.fixture(scope="module")
 def rows(source):
     return source.table().create().put(ROWS)
-
-
-def native(table):
-    return table.cluster.native_url(table)
 
 
 def test_every_style_of_file_passes_hbases_tool_and_reads_back(ferry, source, target, staging):
@@ -261,6 +258,16 @@ def test_what_cannot_work_is_refused_before_the_table_is_created(ferry, rows, ta
         assert words in ferry.copy(rows, address, *options, expect=2).stderr
     assert ferry.copy(rows, native(copy), "--bulk", "staging", "--dry-run").summary["written"] == len(ROWS)
     assert not copy.exists() and not (tmp_path / "staging").exists()
+
+
+def test_hbase_1_loads_the_files_and_uses_their_bloom_filters(ferry, rows, staging):
+    cluster = cluster_of(OLDEST)
+    copy = cluster.table().create()
+    run = ferry.copy(rows, native(copy), "--bulk", staging, "--info-port", cluster.info_port)
+    assert run.summary["files_loaded"] == 1
+    assert_cells(copy, ROWS)
+    assert_gets_find(copy, ROWS)
+    assert "Error reading bloom" not in (cluster.folder / "regionserver.log").read_text(errors="replace")
 
 
 @pytest.fixture

@@ -28,7 +28,11 @@ final class ToolServer {
       Configuration settings = HBaseConfiguration.create();
       settings.setInt("mapreduce.client.completion.pollinterval", 20);
       settings.setInt("mapreduce.client.progressmonitor.pollinterval", 20);
-      Tool tool = (Tool) Class.forName(words[0]).getDeclaredConstructor().newInstance();
+      Class<?> kind = Class.forName(words[0]);
+      // The bulk loader is the one tool that wants its settings at once.
+      Tool tool = (Tool) (words[0].endsWith("LoadIncrementalHFiles")
+          ? kind.getConstructor(Configuration.class).newInstance(settings)
+          : kind.getDeclaredConstructor().newInstance());
       return ToolRunner.run(settings, tool, Arrays.copyOfRange(words, 1, words.length));
     } catch (Exception failure) {
       failure.printStackTrace();

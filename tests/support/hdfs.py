@@ -23,7 +23,8 @@ class Hdfs:
 
     def __init__(self, base):
         self.rpc_url = f"hdfs://{LOOPBACK}:{base}"
-        self.web_port = base + 1
+        self.web_port, self.data_port = base + 1, base + 4
+        self.user = getpass.getuser()
 
     @staticmethod
     def new_folder():
@@ -33,7 +34,7 @@ class Hdfs:
         return f"webhdfs://{LOOPBACK}:{self.web_port}{quote(path)}"
 
     def _ask(self, method, path, op, body=None, **parameters):
-        query = urlencode({"op": op, "user.name": getpass.getuser()} | parameters)
+        query = urlencode({"op": op, "user.name": self.user} | parameters)
         url = f"http://{LOOPBACK}:{self.web_port}/webhdfs/v1{quote(path)}?{query}"
         try:
             reply = DIRECT.open(urllib.request.Request(url, method=method))

@@ -8,6 +8,10 @@ from support.client import ALL_VERSIONS
 from support.idl import ttypes
 
 
+def native(table):
+    return table.cluster.native_url(table)
+
+
 def table_folder(table):
     """For a cluster on a local disk."""
     return table.cluster.folder / "data/data/default" / table.name

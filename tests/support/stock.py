@@ -28,6 +28,8 @@ def _fetch_hadoop(folder):
 
 
 def class_name(tool):
+    if "." in tool:
+        return tool
     return PACKAGE + ("replication." if tool == "VerifyReplication" else "") + tool
 
 
@@ -38,12 +40,12 @@ class StockTools:
         self.folder = log.parent
 
     def run(self, tool, *args, expect=0):
-        """Gives the job's counters."""
+        """Gives the job's counters, and leaves all that it printed in `output`."""
         __tracebackhide__ = True
         start = self._log.stat().st_size
         print(class_name(tool), *args, sep="\0", file=self._process.stdin, flush=True)
         status = self._process.stdout.readline().strip()
-        log = self._log.read_bytes()[start:].decode(errors="replace")
+        log = self.output = self._log.read_bytes()[start:].decode(errors="replace")
         assert status == str(expect), f"{tool} ended with {status!r}:\n{log[-6000:]}"
         return {name: int(count) for name, count in re.findall(r"^\t\t(.+)=(\d+)$", log, re.MULTILINE)}
 

@@ -137,13 +137,13 @@ static void test_round_trips(void)
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     check_round_trips(&sequence_format, (WriteSettings){0}, random);
     for (const Codec *codec = codecs; codec->name != NULL; codec++) {
-        check_round_trips(&sequence_format, (WriteSettings){codec, FALSE}, random);
-        check_round_trips(&sequence_format, (WriteSettings){codec, TRUE}, random);
+        check_round_trips(&sequence_format, (WriteSettings){codec, FALSE, FALSE}, random);
+        check_round_trips(&sequence_format, (WriteSettings){codec, TRUE, FALSE}, random);
     }
     for (const FileFormat **text = (const FileFormat *[]){&tsv_format, &csv_format, &json_lines_format, NULL};
          *text != NULL; text++) {
         check_round_trips(*text, (WriteSettings){0}, random);
-        check_round_trips(*text, (WriteSettings){codec_named("gzip"), FALSE}, random);
+        check_round_trips(*text, (WriteSettings){codec_named("gzip"), FALSE, FALSE}, random);
     }
 }
 
@@ -153,7 +153,7 @@ static void test_cut_sequence_files(void)
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
     g_autoptr(Batch) made = random_cells(random, 12, 10), cells = settled(made->cells);
     for (int way = 0; way < 3; way++) {
-        WriteSettings settings = {way > 0 ? codec_named("snappy") : NULL, way == 1};
+        WriteSettings settings = {way > 0 ? codec_named("snappy") : NULL, way == 1, FALSE};
         g_autoptr(GString) bytes = encode(&sequence_format, settings, cells->cells, random);
         gsize passed = 0;
         for (gsize len = 0; len < bytes->len; len++) {

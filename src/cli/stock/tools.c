@@ -4,6 +4,7 @@
 #include "core/units.h"
 
 #define PACKAGE "org.apache.hadoop.hbase.mapreduce."
+#define TOOL_PACKAGE "org.apache.hadoop.hbase.tool."
 #define COMPRESS "mapreduce.output.fileoutputformat.compress"
 #define END_OF_TIME "9223372036854775807"
 
@@ -138,6 +139,7 @@ static void import(Translation *line)
     line_table(line, line_argument(line, 0));
     add_families(line, line_key(line, "HBASE_IMPORTER_RENAME_CFS"), FALSE);
     add_plain_puts(line, TRUE);
+    line_option(line, "bulk-output", line_key(line, "import.bulk.output"));
     if (filter == NULL)
         return;
     if (!g_str_equal(filter, "org.apache.hadoop.hbase.filter.PrefixFilter") || prefix == NULL ||
@@ -147,6 +149,11 @@ static void import(Translation *line)
             "-Dimport.filter.class is supported only as PrefixFilter, with one plain prefix as its argument");
     g_autofree char *escaped = span_escape(span_of_text(first_of(prefix, "")));
     line_option(line, "prefix", escaped);
+}
+
+static gboolean creates_table(Translation *line)
+{
+    return g_ascii_strcasecmp(first_of(line_key(line, "create.table"), "yes"), "yes") == 0;
 }
 
 static void import_tsv(Translation *line)
@@ -179,7 +186,26 @@ static void import_tsv(Translation *line)
     /* Unlike the others, this tool does carry a cell's own TTL. */
     line_option(line, "on-conflict", "overwrite");
     line_option(line, "accept-loss", "versions,ttl");
-    line_switch(line, "no-create");
+    const char *output = line_key(line, "importtsv.bulk.output");
+    line_option(line, "bulk-output", output);
+    if (output == NULL || !creates_table(line))
+        line_switch(line, "no-create");
+}
+
+static void load_hfiles(Translation *line)
+{
+    line_place(line, "bulkload");
+    line_place(line, line_argument(line, 0));
+    line_table(line, line_argument(line, 1));
+    line_option(line, "on-conflict", "overwrite");
+    line_option(line, "accept-loss", "versions,ttl");
+    if (!line_truth(line, "always.copy.files", FALSE))
+        line_switch(line, "move");
+    if (!creates_table(line))
+        line_switch(line, "no-create");
+    if (!line_is_overridden(line, "on-conflict"))
+        line_option(line, "max-delete", END_OF_TIME);
+    ignore_flags(line, (const char *[]){"loadTable", NULL});
 }
 
 static gboolean takes_filters(const Translation *line)
@@ -238,6 +264,13 @@ static void verify_replication(Translation *line)
                                         "recompareBackoffExponent", NULL});
 }
 
+/* It has had several names. */
+#define LOADER(name, package)                                                                                \
+    {                                                                                                        \
+        name, package, "FOLDER TABLE", 2, 2, FOR_BULKLOAD, (const char *const[]){"loadTable", NULL},         \
+            load_hfiles                                                                                      \
+    }
+
 const StockTool stock_tools[] = {
     {"CopyTable", PACKAGE, "[FLAGS] TABLE", 1, 1, FOR_COPY,
      (const char *const[]){"startrow=", "stoprow=", "starttime=", "endtime=", "versions=", "families=",
@@ -259,5 +292,9 @@ const StockTool stock_tools[] = {
                            "recompareSleep=", "recomparesleep=", "recompareTries=", "recompareThreads=",
                            "recompareBackoffExponent=", "raw", NULL},
      verify_replication},
+    LOADER("LoadIncrementalHFiles", PACKAGE),
+    LOADER("LoadIncrementalHFiles", TOOL_PACKAGE),
+    LOADER("BulkLoadHFilesTool", TOOL_PACKAGE),
+    LOADER("completebulkload", ""),
     {NULL},
 };

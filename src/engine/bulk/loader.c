@@ -60,10 +60,7 @@ void loader_free(Loader *loader)
 
 LoadRun load_run_of(LastCheck check, gpointer data)
 {
-    return (LoadRun){
-        .check = check,
-        .data = data,
-        .changed = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL)};
+    return (LoadRun){.check = check, .data = data, .changed = row_set_new()};
 }
 
 void load_run_clear(LoadRun *run)

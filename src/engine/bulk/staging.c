@@ -27,6 +27,11 @@ Staging *staging_open(const char *location, const char *seen_as, const char *nam
     FileStore *store = store_open(location, stop, &root, error);
     if (store == NULL)
         return NULL;
+    FileInfo found;
+    if (store->stat(store, root, &found, NULL) && found.kind == FILE_PLAIN) {
+        g_autofree char *file = root;
+        root = g_path_get_dirname(file);
+    }
     Staging *staging = g_new(Staging, 1);
     store->is_scratch = TRUE;
     /* A server looks for a bare path in the file system that holds its tables. */
@@ -61,11 +66,6 @@ gboolean staging_reserve(Staging *staging, gint64 wanted, GError **error)
     return staging->most_bytes >= MIN(wanted, LEAST_ROOM) ||
            fail(error, FERRY_ERROR_REFUSED,
                 "the disk of %s is full; make room there, or give --bulk another folder", staging->root);
-}
-
-const char *staging_root(const Staging *staging)
-{
-    return staging->root;
 }
 
 char *staging_name_for_servers(const Staging *staging, const char *path)
@@ -200,14 +200,37 @@ gboolean file_set_finish(FileSet *set, GQueue *files, GError **error)
     return TRUE;
 }
 
+static HFileReader *open_reader(FileReader *bytes, GError **error)
+{
+    FileInfo info;
+    return bytes->store->stat(bytes->store, bytes->path, &info, error)
+               ? hfile_reader_open(bytes, info.size, error)
+               : NULL;
+}
+
+gboolean store_file_adopt(Staging *staging, const char *path, GQueue *files, GError **error)
+{
+    g_auto(FileReader) bytes = {.store = staging->store, .path = path};
+    g_autoptr(HFileReader) reader = open_reader(&bytes, error);
+    const Cell *first;
+    if (reader == NULL || !hfile_reader_next(reader, &first, error))
+        return FALSE;
+    if (first != NULL) {
+        StoreFile file = {g_strdup(path),
+                          span_to_bytes(first->family),
+                          span_to_bytes(first->row),
+                          span_to_bytes(hfile_reader_facts(reader)->last_row),
+                          FALSE,
+                          staging};
+        store_files_insert(files, g_memdup2(&file, sizeof file));
+    }
+    return TRUE;
+}
+
 gboolean store_file_visit(const StoreFile *file, CellVisitor visit, gpointer data, GError **error)
 {
-    FileStore *store = file->staging->store;
-    g_auto(FileReader) bytes = {.store = store, .path = file->path};
-    FileInfo info;
-    if (!store->stat(store, file->path, &info, error))
-        return FALSE;
-    g_autoptr(HFileReader) reader = hfile_reader_open(&bytes, info.size, error);
+    g_auto(FileReader) bytes = {.store = file->staging->store, .path = file->path};
+    g_autoptr(HFileReader) reader = open_reader(&bytes, error);
     for (const Cell *cell; reader != NULL && hfile_reader_next(reader, &cell, error);) {
         if (cell == NULL)
             return TRUE;

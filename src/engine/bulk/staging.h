@@ -13,8 +13,8 @@ typedef struct {
     char *root, *folder, *root_for_servers;
 } Staging;
 
-/* The folder is `name` inside `location`, which region servers know as `seen_as` unless that is NULL. What an
- * earlier run has left there is removed. */
+/* The folder is `name` inside `location`, or beside it if that is a file, which region servers know as
+ * `seen_as` unless that is NULL. What an earlier run has left there is removed. */
 Staging *staging_open(const char *location, const char *seen_as, const char *name, GCancellable *stop,
                       GError **error);
 void staging_close(Staging *staging);
@@ -22,8 +22,6 @@ void staging_close(Staging *staging);
 /* Creates the folder at once, and sets `most_bytes` to what is wanted or, on a local disk, what can be
  * spared. */
 gboolean staging_reserve(Staging *staging, gint64 wanted, GError **error);
-
-const char *staging_root(const Staging *staging);
 
 /* For a path inside the location. */
 char *staging_name_for_servers(const Staging *staging, const char *path);
@@ -36,6 +34,15 @@ typedef struct {
 } StoreFile;
 
 void store_file_free(StoreFile *file);
+
+/* Adds somebody else's file to a queue, unless it has no cell. */
+gboolean store_file_adopt(Staging *staging, const char *path, GQueue *files, GError **error);
+
+/* A set of GBytes. */
+static inline GHashTable *row_set_new(void)
+{
+    return g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+}
 
 /* New files, one for each family that it is given cells of. */
 typedef struct FileSet FileSet;

@@ -1,4 +1,6 @@
 /* An export's folder. It is filled under another name, with a manifest that says that it is not complete. */
+#include "core/units.h"
+#include "engine/files/file_table.h"
 #include "engine/files/parts.h"
 #include "engine/run/passes.h"
 
@@ -32,10 +34,12 @@ static gboolean choose_format(Export *export, GError **error)
 {
     const FileSettings *files = &export->job->settings->files;
     const char *codec = files->compress != NULL ? files->compress : "none";
-    export->format = files->read.format != NULL ? format_named(files->read.format, error) : &sequence_format;
+    const FileTable *source = table_files(export->job->source);
+    const char *format = source != NULL ? "hfile" : files->read.format;
+    export->format = format != NULL ? format_named(format, error) : &sequence_format;
     if (export->format == NULL)
         return FALSE;
-    export->settings = (WriteSettings){codec_named(codec), files->by_record};
+    export->settings = (WriteSettings){codec_named(codec), files->by_record, files->compress == NULL};
     if (export->settings.codec == NULL && !g_str_equal(codec, "none")) {
         g_autoptr(GString) names = g_string_new("none");
         for (const Codec *known = codecs; known->name != NULL; known++)
@@ -44,8 +48,13 @@ static gboolean choose_format(Export *export, GError **error)
     }
     if (files->by_record && (export->settings.codec == NULL || export->format != &sequence_format))
         return fail(error, FERRY_ERROR_USAGE, "--by-record is for a SequenceFile with --compress");
-    export->purpose =
-        g_strdup_printf("export %s %s%s", export->format->name, codec, files->by_record ? " record" : "");
+    export->purpose = g_strdup_printf("export %s %s%s%s%s", export->format->name, codec,
+                                      files->by_record ? " record" : "", source != NULL ? source->digest : "",
+                                      files->timestamp != NULL ? files->timestamp : "");
+    /* Each HFile becomes a store file, of which a region should have few. */
+    export->part_size = files->part_size > 0        ? files->part_size
+                        : export->format->by_family ? 2048 * MIB
+                                                    : 256 * MIB;
     return export->format->check == NULL || export->format->check(&export->settings, error);
 }
 

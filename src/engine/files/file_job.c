@@ -82,7 +82,7 @@ gboolean file_job_settle(Job *job, GError **error)
 
     if (files->census.load.cells == 0)
         g_warning("%s holds no cell", files->input->path);
-    if (files->census.markers > 0 && !job->selection->raw)
+    if (files->census.markers > 0 && !job->selection->raw && !job->settings->bulk.as_they_are)
         g_warning("the files hold %" G_GINT64_FORMAT
                   " delete markers. The cells that they hide are left out, but "
                   "nothing is deleted from the target; to replay them, add --raw --on-conflict newer",

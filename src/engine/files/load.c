@@ -2,10 +2,15 @@
 #include "engine/files/file_table.h"
 #include "engine/files/rejects.h"
 
+enum {
+    LOOK_AT_ROOM_EVERY = 16 << 20,
+};
+
 typedef struct {
     FileTable *files;
     Job *job;
     _Atomic gint64 bytes_read;
+    gint64 bytes_to_sort, next_look_at_room;
     Rejects *rejects;
     gboolean has_stamps, fits_options;
     GError *doubt;
@@ -54,7 +59,7 @@ static gboolean survey_file(Loading *loading, Survey *survey, GError **error)
         if (batch->cells.len == 0)
             break;
         run_add_piece(run, (Piece){batch->cells.at->row, survey->file, offset,
-                                   (gsize)(survey->census.load.bytes - bytes), batch->cells.len});
+                                   (gsize)(survey->census.load.bytes - bytes), batch->cells.len, 0});
         g_bytes_unref(run->last_row);
         run->last_row = span_to_bytes(batch_last(batch)->row);
     }
@@ -72,6 +77,16 @@ static void survey_task(gpointer survey, gpointer data)
         job_fail(loading->job, error);
 }
 
+/* Runs are compressed, so only the first ones tell how much room all will take. */
+static gboolean check_room(Loading *loading, GError **error)
+{
+    gint64 done = loading->bytes_read - (loading->files->input->size - loading->bytes_to_sort);
+    if (done < loading->next_look_at_room)
+        return TRUE;
+    loading->next_look_at_room = done + LOOK_AT_ROOM_EVERY;
+    return scratch_check_room(loading->files->runs, done, loading->bytes_to_sort, error);
+}
+
 static gboolean sort_file(Loading *loading, InputFile *source, Sorter *sorter, GError **error)
 {
     FileTable *files = loading->files;
@@ -83,7 +98,7 @@ static gboolean sort_file(Loading *loading, InputFile *source, Sorter *sorter, G
     if (!input_begin(&file, error))
         return FALSE;
     do {
-        if (!read_chunk(loading, &file, batch, &counted, error) ||
+        if (!check_room(loading, error) || !read_chunk(loading, &file, batch, &counted, error) ||
             !census_add(&files->census, batch->cells, error) || !sorter_add(sorter, batch->cells, error))
             return FALSE;
     } while (batch->cells.len > 0);
@@ -103,6 +118,7 @@ static gboolean gather_runs(Loading *loading, GArray *surveys, gboolean *out_sor
 {
     FileTable *files = loading->files;
     g_autoptr(Sorter) sorter = sorter_new(files->runs, (gsize)loading->job->settings->memory / 2);
+    loading->bytes_to_sort = files->input->size - loading->bytes_read;
     for (guint i = 0; i < surveys->len; i++) {
         Survey *survey = &g_array_index(surveys, Survey, i);
         *out_sorted |= survey->run == NULL;
@@ -201,7 +217,8 @@ static gboolean check_contents(const Loading *loading, GError **error)
                     files->input->path);
     if (!files->unstamped && loading->has_stamps && settings->files.timestamp != NULL)
         g_warning("--timestamp has no effect: the files have timestamps of their own");
-    if (files->tagged_cells > 0 && settings->kind != JOB_VERIFY && !settings->files.drop_labels)
+    if (files->tagged_cells > 0 && settings->kind != JOB_VERIFY && !settings->files.drop_labels &&
+        !settings->bulk.as_they_are)
         return fail(error, FERRY_ERROR_REFUSED,
                     "%" G_GINT64_FORMAT " cells in %s have visibility labels or an ACL, which "
                     "cannot be carried; to import them for all to see, add --drop-labels",

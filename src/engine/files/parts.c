@@ -122,7 +122,8 @@ static gboolean add_cells(Part *part, Cells cells, GError **error)
             return FALSE;
         export->format->encode(file->encoder, step, part->out);
         load_add(&file->record.load, load_of(step));
-        if (!write_out(part, file, error))
+        if ((export->format->check_cells != NULL && !export->format->check_cells(file->encoder, error)) ||
+            !write_out(part, file, error))
             return FALSE;
     }
     return TRUE;
@@ -348,7 +349,7 @@ gboolean export_take(Export *export, Item *taken, GError **error)
     g_bytes_unref(part->range.stop);
     part->range.stop = span_to_bytes(key_range_stop(&item->range));
     part->share += item->share;
-    if (part->size < job->settings->files.part_size && g_get_monotonic_time() - part->began < LONGEST_PART) {
+    if (part->size < export->part_size && g_get_monotonic_time() - part->began < LONGEST_PART) {
         GBytes *key = part->range.stop;
         g_hash_table_insert(export->resting, key, g_steal_pointer(&part));
         return TRUE;

@@ -14,6 +14,7 @@ struct Export {
     char *path, *staging, *purpose;
     const FileFormat *format;
     WriteSettings settings;
+    gint64 part_size;
     Manifest *manifest;
 
     GMutex lock;

@@ -9,6 +9,7 @@ typedef struct {
     const InputFile *file; /* NULL in the scratch file */
     gint64 offset;
     gsize size, cells; /* in the scratch file the size is exact, and the cells are not counted */
+    gsize stored;      /* there, once compressed */
 } Piece;
 
 typedef struct {
@@ -32,7 +33,7 @@ typedef struct {
     const char *scratch_folder;
     GCancellable *stop;
     int scratch;
-    gint64 scratch_size;
+    _Atomic gint64 scratch_size;
     GTree *beside; /* the latest runs, which share no row, and will form one layer */
 } Runs;
 
@@ -66,6 +67,8 @@ Span scratch_row(const guint8 *encoded);
 void scratch_decode(Span encoded, Batch *batch);
 
 gboolean scratch_read(const Runs *runs, const Piece *piece, GString *out, GError **error);
+/* Fails if the disk will not hold the runs of `total` bytes of input, to judge by the first `done`. */
+gboolean scratch_check_room(const Runs *runs, gint64 done, gint64 total, GError **error);
 void scratch_release(const Runs *runs, const Run *run);
 
 /* Makes a run of cells that come in order. One thread at a time writes. */

@@ -1,9 +1,12 @@
 /* The nameless file that holds sorted runs, and goes with the process. */
+#include "core/units.h"
 #include "engine/files/runs.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
+
+#define BEST_LIKELY_RATIO 0.05
 
 enum {
     PIECE_BYTES = 64 * 1024,
@@ -65,7 +68,7 @@ static gboolean fail_scratch(const Runs *runs, GError **error)
 {
     return fail(
         error, FERRY_ERROR_FAILED,
-        "cannot sort in a scratch file in %s: %s; make room there, or name another folder with --scratch",
+        "cannot sort in a scratch file in %s: %s; make room there, or name another folder with --tmp-dir",
         runs->scratch_folder, g_strerror(errno));
 }
 
@@ -78,10 +81,25 @@ static gboolean open_scratch(Runs *runs)
 
 gboolean scratch_read(const Runs *runs, const Piece *piece, GString *out, GError **error)
 {
+    g_autofree guint8 *stored = g_malloc(piece->stored);
+    if (pread(runs->scratch, stored, piece->stored, piece->offset) != (gssize)piece->stored)
+        return fail_scratch(runs, error);
     out->len = 0;
-    gssize got = pread(runs->scratch, buffer_room(out, piece->size), piece->size, piece->offset);
-    out->len = piece->size;
-    return got == (gssize)piece->size || fail_scratch(runs, error);
+    return (quick_codec.expand((Span){stored, piece->stored}, out, piece->size) && out->len == piece->size) ||
+           fail(error, FERRY_ERROR_FAILED, "the scratch file in %s does not read back as it was written",
+                runs->scratch_folder);
+}
+
+gboolean scratch_check_room(const Runs *runs, gint64 done, gint64 total, GError **error)
+{
+    double ratio = MAX((double)runs->scratch_size / (double)MAX(done, 1), BEST_LIKELY_RATIO);
+    double needed = ratio * (double)total,
+           room = (double)local_room(runs->scratch_folder) + (double)runs->scratch_size;
+    g_autofree char *needed_text = format_size(needed), *room_text = format_size(room);
+    return needed <= room || fail(error, FERRY_ERROR_REFUSED,
+                                  "sorting needs %s or more in %s, which has room for %s; make room there, "
+                                  "or name another folder with --tmp-dir",
+                                  needed_text, runs->scratch_folder, room_text);
 }
 
 void scratch_release(const Runs *runs, const Run *run)
@@ -90,7 +108,7 @@ void scratch_release(const Runs *runs, const Run *run)
         const Piece *piece = &g_array_index(run->pieces, Piece, i);
         if (piece->file == NULL)
             fallocate(runs->scratch, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, piece->offset,
-                      (off_t)piece->size);
+                      (off_t)piece->stored);
     }
 }
 
@@ -102,16 +120,19 @@ static gboolean write_piece(RunWriter *writer, GError **error)
         return FALSE;
     if (runs->scratch < 0 && !open_scratch(runs))
         return fail_scratch(runs, error);
-    for (gssize put, done = 0; done < (gssize)bytes.len; done += put) {
-        if ((put = write(runs->scratch, bytes.data + done, bytes.len - (gsize)done)) < 0)
+    g_autoptr(GString) stored = g_string_sized_new(bytes.len + bytes.len / 8);
+    quick_codec.compress(bytes, stored);
+    for (gssize put, done = 0; done < (gssize)stored->len; done += put) {
+        if ((put = write(runs->scratch, stored->str + done, stored->len - (gsize)done)) < 0)
             return fail_scratch(runs, error);
     }
-    run_add_piece(
-        writer->run,
-        (Piece){.first_row = scratch_row(bytes.data), .offset = runs->scratch_size, .size = bytes.len});
+    run_add_piece(writer->run, (Piece){.first_row = scratch_row(bytes.data),
+                                       .offset = runs->scratch_size,
+                                       .size = bytes.len,
+                                       .stored = stored->len});
     g_bytes_unref(writer->run->last_row);
     writer->run->last_row = span_to_bytes(scratch_row(bytes.data + writer->last_row_at));
-    runs->scratch_size += (gint64)bytes.len;
+    runs->scratch_size += (gint64)stored->len;
     writer->piece->len = 0;
     return TRUE;
 }

@@ -8,7 +8,7 @@ enum {
     /* A range with fewer pages left than this is not worth cutting. */
     LEAST_PAGES_TO_CUT = 3,
     /* Each piece becomes a store file, and small ones keep a server compacting. */
-    LEAST_PAGES_TO_CUT_FILES = 64,
+    LEAST_BYTES_TO_CUT_FILES = 256 << 20,
     LEAST_ROWS_TO_FENCE = 100,
 };
 
@@ -95,8 +95,11 @@ static double page_fraction(Pass *pass, WorkRange *work, const Batch *batch, con
 
 static void share_with_idle_producer(Pass *pass, WorkRange *work, double fraction)
 {
-    int least_pages = pass->job->staging != NULL ? LEAST_PAGES_TO_CUT_FILES : LEAST_PAGES_TO_CUT;
-    if (work->last_key == NULL || fraction * (least_pages + 1) > 1 ||
+    const Job *job = pass->job;
+    gboolean makes_hfiles = job_stages_files(job) || job->settings->bulk.output != NULL;
+    gsize least_pages =
+        makes_hfiles ? LEAST_BYTES_TO_CUT_FILES / job->selected.page_bytes : LEAST_PAGES_TO_CUT;
+    if (work->last_key == NULL || fraction * (double)(least_pages + 1) > 1 ||
         !range_queue_is_short(pass->ranges, pass_readers(pass)))
         return;
     g_autoptr(GBytes) middle = key_between(key_range_start(&work->range), span_of_bytes(work->last_key));
@@ -184,7 +187,7 @@ static gboolean produce_from_range(Pass *pass, GError **error)
     if (work == NULL)
         return FALSE;
     gboolean more = TRUE;
-    g_autoptr(Stage) stage = pass->job->staging != NULL ? stage_new(pass->job) : NULL;
+    g_autoptr(Stage) stage = job_stages_files(pass->job) ? stage_new(pass->job) : NULL;
     gboolean produced = stage != NULL ? fill_stage(pass, work, stage, &more, error)
                                       : read_page(pass, work, placement.batch_bytes, NULL, &more, error);
     if (produced && !more && pass->job->export != NULL)

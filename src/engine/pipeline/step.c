@@ -53,7 +53,8 @@ gboolean worker_begin_step(Worker *worker, Span key, Cells source, GError **erro
 {
     const JobSettings *settings = worker->job->settings;
     gboolean guards_races = policy_has_ledger(settings->policy) && !settings->check_put;
-    if (guards_races && !settings->dry_run && !let_fresh_cells_age(worker, source, error))
+    if (guards_races && !settings->dry_run && !settings->bulk.as_they_are &&
+        !let_fresh_cells_age(worker, source, error))
         return FALSE;
     if (!throttle_wait(worker->job->throttle, key, load_of(source), worker->job->stop, &worker->ticket,
                        error))
@@ -180,7 +181,7 @@ static gboolean write_plan(Worker *worker, Slice *slice, GError **error)
     gboolean writes = FALSE;
     for (gsize i = 0; i < worker->plan.len && !writes; i++)
         writes = action_writes(&worker->plan.at[i]);
-    if (!writes || job->settings->dry_run)
+    if (!writes || job->settings->dry_run || job->settings->bulk.as_they_are)
         return TRUE;
 
     gboolean stages = worker->stage != NULL && slice->range != NULL;

@@ -5,6 +5,7 @@
 
 gboolean run_copy(Job *job, GError **error);
 gboolean run_import(Job *job, GError **error);
+gboolean run_bulkload(Job *job, GError **error);
 gboolean run_export(Job *job, GError **error);
 gboolean run_verify(Job *job, GError **error);
 

@@ -27,35 +27,46 @@ static gboolean let_stamp_age(Job *job, const FileTable *files, GError **error)
     return !waits || sleep_unless_stopped(job->stop, skew - age + 1000, error);
 }
 
-gboolean run_import(Job *job, GError **error)
+static gboolean settle_stamp(Job *job, FileTable *files, GError **error)
 {
-    FileTable *files = table_files(job->source);
-    const Input *input = files->input;
-    if (files->unstamped && job->settings->files.timestamp == NULL && !fix_stamp(job, files, error))
-        return FALSE;
-    /* A pass is resumed only for the same contents. */
-    g_autofree char *purpose =
-        g_strdup_printf("import %.16s %" G_GINT64_FORMAT, files->digest, files->unstamped ? files->stamp : 0);
-    job->gauges.phase = job->settings->dry_run ? "rehearsing" : "importing";
-    if (!let_stamp_age(job, files, error) || !full_pass_run(job, purpose, error) ||
-        !tidy_ledger(job, G_MAXINT64, error))
-        return FALSE;
-    for (guint i = 0; i < input->files->len; i++) {
-        const InputFile *file = &g_array_index(input->files, InputFile, i);
-        if (file->is_read_in_place && !input_check_unchanged(input, file, error))
+    return files == NULL || !files->unstamped || job->settings->files.timestamp != NULL ||
+           fix_stamp(job, files, error);
+}
+
+static gboolean check_unchanged(const FileTable *files, GError **error)
+{
+    for (guint i = 0; files != NULL && i < files->input->files->len; i++) {
+        const InputFile *file = &g_array_index(files->input->files, InputFile, i);
+        if (file->is_read_in_place && !input_check_unchanged(files->input, file, error))
             return FALSE;
     }
     return TRUE;
 }
 
+gboolean run_import(Job *job, GError **error)
+{
+    FileTable *files = table_files(job->source);
+    if (!settle_stamp(job, files, error))
+        return FALSE;
+    /* A pass is resumed only for the same contents. */
+    g_autofree char *purpose =
+        g_strdup_printf("import %.16s %" G_GINT64_FORMAT, files->digest, files->unstamped ? files->stamp : 0);
+    job->gauges.phase = job->settings->dry_run ? "rehearsing" : "importing";
+    return let_stamp_age(job, files, error) && full_pass_run(job, purpose, error) &&
+           tidy_ledger(job, G_MAXINT64, error) && check_unchanged(files, error);
+}
+
+/* Its source is files for --bulk-output. */
 gboolean run_export(Job *job, GError **error)
 {
     Export *export = job->export;
     job->gauges.phase = job->settings->dry_run ? "counting" : "exporting";
-    g_autoptr(Pass) pass = full_pass_begin(job, export_purpose(export), error);
+    FileTable *files = table_files(job->source);
+    g_autoptr(Pass) pass =
+        settle_stamp(job, files, error) ? full_pass_begin(job, export_purpose(export), error) : NULL;
     if (pass == NULL)
         return FALSE;
     gboolean read = pass_run(pass, G_MAXINT64, error);
-    return export_save_place(export, read ? error : NULL) && read &&
+    return export_save_place(export, read ? error : NULL) && read && check_unchanged(files, error) &&
            (job->settings->dry_run || export_publish(export, error)) && full_pass_end(job, error);
 }

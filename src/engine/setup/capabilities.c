@@ -14,7 +14,7 @@ gboolean check_capabilities(const Job *job, GError **error)
         {job->selection->raw && !table_can(job->source, CAN_SHOW_MARKERS),
          "--raw copies delete markers, and the source's gateway cannot show them; leave --raw out, or use "
          "Thrift2 of HBase 2.2 or later"},
-        {job->selection->raw && job->target != NULL && !table_can(job->target, CAN_SHOW_MARKERS),
+        {job->selection->raw && settings->kind != JOB_EXPORT && !table_can(job->target, CAN_SHOW_MARKERS),
          "--raw replays delete markers, and the target's gateway cannot write every kind exactly; leave "
          "--raw out, or use Thrift2 of HBase 2.2 or later"},
         {settings->check_put && !table_can(job->target, CAN_CHECK_PUT),

@@ -20,6 +20,7 @@ typedef struct {
     Schema *schema;
     GArray *regions;
     char *cluster_id;
+    gboolean is_loaded_whole; /* by `bulkload`, whose state no other job can go on from */
     GError *error;
 } Side;
 
@@ -58,11 +59,12 @@ static void survey_files(Job *job, Side *side)
 }
 
 /* Exports of one table are one source, so that each can be imported over the last, and a sync can follow. */
-static char *identify_files(const Input *input)
+static char *identify_files(const Input *input, gboolean by_path)
 {
     const Manifest *manifest = input->manifest;
-    if (manifest == NULL)
-        return g_strconcat(FILES_IDENTITY, input->path, NULL);
+    if (manifest == NULL || by_path)
+        return g_strconcat(FILES_IDENTITY, input->store->origin, input->path, by_path ? " as they are" : NULL,
+                           NULL);
     g_autoptr(json_t) selection = selection_to_json(manifest->selection);
     g_autofree char *renames = json_dumps(json_object_get(selection, "renames"), JSON_COMPACT);
     return g_strconcat(manifest->source, manifest->selection->renames->len > 0 ? " renamed " : NULL, renames,
@@ -72,7 +74,7 @@ static char *identify_files(const Input *input)
 static char *identify(const Side *side)
 {
     if (table_files(side->table) != NULL)
-        return identify_files(table_files(side->table)->input);
+        return identify_files(table_files(side->table)->input, side->is_loaded_whole);
     return *side->cluster_id != '\0'
                ? g_strdup_printf("%s of cluster %s", side->address->table, side->cluster_id)
                : g_strdup(side->address->text);
@@ -109,6 +111,9 @@ static gboolean survey(Job *job, Side *source, Side *target, GError **error)
     GThread *other = g_thread_new("survey", survey_side, target);
     survey_side(source);
     g_thread_join(other);
+    if (target->error == NULL && job->settings->bulk.folder != NULL)
+        check_table_loads_files(target->table, job->settings->bulk.as_they_are ? "bulkload" : "--bulk",
+                                &target->error);
     if (source->error == NULL && target->error == NULL)
         survey_files(job, source);
     if (source->error == NULL && source->schema != NULL)
@@ -232,10 +237,25 @@ static gboolean start_throttle(Job *job, GArray *known_regions, GError **error)
     return TRUE;
 }
 
-static gboolean open_export(Job *job, const Side *source, GError **error)
+/* --bulk-output: a table that exists gives the files its families' settings and its regions' borders. */
+static gboolean adopt_layout(Job *job, const Side *table, GError **error)
+{
+    g_clear_pointer(&job->target, table_close);
+    if (table->schema == NULL)
+        return TRUE;
+    if (!check_target_definition(job, job->definition, error))
+        return FALSE;
+    schema_unref(job->definition);
+    job->definition = g_steal_pointer(&job->target_schema);
+    g_array_unref(job->source_regions);
+    job->source_regions = g_array_ref(table->regions);
+    return TRUE;
+}
+
+static gboolean open_export(Job *job, const Side *source, const Side *layout, GError **error)
 {
     g_auto(Identity) identity = {identify(source), NULL};
-    if ((job->definition = define_target(job, error)) == NULL ||
+    if ((job->definition = define_target(job, error)) == NULL || !adopt_layout(job, layout, error) ||
         (job->export = export_open(job, identity.source, error)) == NULL)
         return FALSE;
     g_hash_table_remove(job->definition->attributes, TABLE_ID_ATTRIBUTE);
@@ -254,18 +274,17 @@ static gboolean open_export(Job *job, const Side *source, GError **error)
 static gboolean open_staging(Job *job, GError **error)
 {
     const BulkSettings *bulk = &job->settings->bulk;
-    if (bulk->folder == NULL)
-        return TRUE;
-    if (!check_table_loads_files(job->target, "--bulk", error))
-        return FALSE;
-    if (job->settings->dry_run)
+    if (bulk->folder == NULL || job->settings->dry_run)
         return TRUE;
     g_autofree char *state = g_canonicalize_filename(job->state_path, NULL);
     g_autofree char *owner = g_strconcat(g_get_host_name(), ":", state, NULL);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, owner, -1);
     g_autofree char *name = g_strdup_printf("_hbferry-%.16s", hash);
     job->staging = staging_open(bulk->folder, bulk->seen_as, name, job->stop, error);
-    return job->staging != NULL && staging_reserve(job->staging, bulk->max_staging, error);
+    if (job->staging != NULL)
+        job->staging->compression = bulk->compression;
+    return job->staging != NULL &&
+           (bulk->as_they_are || staging_reserve(job->staging, bulk->max_staging, error));
 }
 
 gboolean job_open(Job *job, GError **error)
@@ -273,15 +292,18 @@ gboolean job_open(Job *job, GError **error)
     const JobSettings *settings = job->settings;
     TableSettings limits = {
         .timeout = settings->timeout, .retry_for = settings->retry_for, .stop = job->stop};
-    g_auto(Side) source = {.role = "source", .address = settings->source, .settings = limits};
+    g_auto(Side) source = {.role = "source",
+                           .address = settings->source,
+                           .settings = limits,
+                           .is_loaded_whole = settings->bulk.as_they_are};
     g_auto(Side) target = {.role = "target",
-                           .address = settings->kind != JOB_EXPORT ? settings->target : NULL,
+                           .address = settings->kind != JOB_EXPORT ? settings->target : settings->bulk.layout,
                            .settings = limits};
     if (!survey(job, &source, &target, error) ||
         !selection_check(job->selection, job->source_schema, error) || !check_capabilities(job, error))
         return FALSE;
     if (settings->kind == JOB_EXPORT)
-        return open_export(job, &source, error);
+        return open_export(job, &source, &target, error);
 
     g_auto(Identity) identity = {identify(&source), identify(&target)};
     const Schema *definition = job->definition = define_target(job, error);
@@ -302,7 +324,7 @@ gboolean job_open(Job *job, GError **error)
         return FALSE;
     if (job->staging != NULL) {
         job->staging->schema = job->target_schema;
-        job->loader = loader_new(job->target, job->throttle, FALSE);
+        job->loader = loader_new(job->target, job->throttle, !settings->bulk.move);
     }
     return TRUE;
 }

@@ -51,3 +51,6 @@ typedef enum {
     CUTOVER_SWITCHED = 3, /* a sweep is still due */
     CUTOVER_DONE = 4,
 } CutoverStage;
+
+/* The rounds that `bulkload` has finished. With a file's hash behind it: the last round to load the file. */
+#define KEY_LOADED "loaded"

@@ -67,6 +67,11 @@ gboolean block_cells_begin(BlockCells *cells, Span raw, gboolean is_encoded)
     }
 }
 
+static gboolean has(guint64 flags, guint64 flag)
+{
+    return (flags & flag) != 0;
+}
+
 static gboolean copy_to_key(BlockCells *cells, guint64 len)
 {
     Span bytes;
@@ -136,7 +141,7 @@ static gboolean decode_diff(BlockCells *cells, Span *out_value)
 {
     guint64 flags, key_len, value_len, time;
     if (!take_integer(&cells->left, 1, &flags) ||
-        !take_lengths(cells, flags & DIFF_SAME_KEY_LENGTH, flags & DIFF_SAME_VALUE_LENGTH, &key_len,
+        !take_lengths(cells, has(flags, DIFF_SAME_KEY_LENGTH), has(flags, DIFF_SAME_VALUE_LENGTH), &key_len,
                       &value_len) ||
         !begin_key(cells) || !fill_place(cells, key_len))
         return FALSE;
@@ -149,14 +154,14 @@ static gboolean decode_diff(BlockCells *cells, Span *out_value)
         time = -time;
     append_integer(cells->keys[0], 8,
                    flags & DIFF_TIME_IS_RELATIVE ? (guint64)cells->previous.timestamp - time : time);
-    return fill_type(cells, flags & DIFF_SAME_TYPE) && take_span(&cells->left, value_len, out_value);
+    return fill_type(cells, has(flags, DIFF_SAME_TYPE)) && take_span(&cells->left, value_len, out_value);
 }
 
 static gboolean decode_fast_diff(BlockCells *cells, Span *out_value)
 {
     guint64 flags, key_len, value_len;
     if (!take_integer(&cells->left, 1, &flags) ||
-        !take_lengths(cells, flags & FAST_SAME_KEY_LENGTH, flags & FAST_SAME_VALUE_LENGTH, &key_len,
+        !take_lengths(cells, has(flags, FAST_SAME_KEY_LENGTH), has(flags, FAST_SAME_VALUE_LENGTH), &key_len,
                       &value_len) ||
         !begin_key(cells))
         return FALSE;
@@ -171,7 +176,7 @@ static gboolean decode_fast_diff(BlockCells *cells, Span *out_value)
                 (Span){(const guint8 *)cells->keys[1]->str + cells->previous_key_len - TIME_AND_TYPE_BYTES,
                        shared_time});
     *out_value = cells->previous.value;
-    return copy_to_key(cells, 8 - shared_time) && fill_type(cells, flags & FAST_SAME_TYPE) &&
+    return copy_to_key(cells, 8 - shared_time) && fill_type(cells, has(flags, FAST_SAME_TYPE)) &&
            (flags & FAST_SAME_VALUE || take_span(&cells->left, value_len, out_value));
 }
 

@@ -8,6 +8,11 @@ typedef struct {
     HFileReader *reader;
 } Decoder;
 
+typedef struct {
+    HFileWriter *writer;
+    GError *refusal;
+} Encoder;
+
 static gpointer hfile_open(CellFile *file, GError **error)
 {
     if (file->info.kind != FILE_PLAIN || file->reader.pull != NULL) {
@@ -54,8 +59,6 @@ static void hfile_close(gpointer data)
 
 static gboolean hfile_check(const WriteSettings *settings, GError **error)
 {
-    if (settings->by_record)
-        return fail(error, FERRY_ERROR_USAGE, "an HFile is compressed by block, not by record");
     return settings->codec == NULL || compression_named(settings->codec->name) != NULL ||
            fail(error, FERRY_ERROR_USAGE, "an HFile cannot be compressed with %s; try gzip",
                 settings->codec->name);
@@ -64,25 +67,32 @@ static gboolean hfile_check(const WriteSettings *settings, GError **error)
 static gpointer hfile_begin(const WriteSettings *settings, const Family *family, G_GNUC_UNUSED GString *out)
 {
     HFileStyle style = hfile_style_of(family);
-    if (settings->codec != NULL)
-        style.compression = compression_named(settings->codec->name);
-    return hfile_writer_new(&style);
+    if (!settings->as_family)
+        style.compression = compression_named(settings->codec != NULL ? settings->codec->name : "NONE");
+    return g_memdup2(&(Encoder){hfile_writer_new(&style), NULL}, sizeof(Encoder));
 }
 
-static void hfile_encode(gpointer writer, Cells cells, GString *out)
+static void hfile_encode(gpointer data, Cells cells, GString *out)
 {
-    for (gsize i = 0; i < cells.len; i++) {
-        GError *error = NULL;
-        if (!hfile_writer_add(writer, &cells.at[i], out, &error))
-            g_error("%s", error->message);
-    }
+    Encoder *encoder = data;
+    for (gsize i = 0; i < cells.len && encoder->refusal == NULL; i++)
+        hfile_writer_add(encoder->writer, &cells.at[i], out, &encoder->refusal);
 }
 
-static void hfile_end(gpointer writer, GString *out)
+static gboolean hfile_check_cells(gpointer data, GError **error)
 {
+    const GError *refusal = ((Encoder *)data)->refusal;
+    return refusal == NULL || fail(error, FERRY_ERROR_FAILED, "%s", refusal->message);
+}
+
+static void hfile_end(gpointer data, GString *out)
+{
+    Encoder *encoder = data;
     if (out != NULL)
-        hfile_writer_finish(writer, out);
-    hfile_writer_free(writer);
+        hfile_writer_finish(encoder->writer, out);
+    hfile_writer_free(encoder->writer);
+    g_clear_error(&encoder->refusal);
+    g_free(encoder);
 }
 
 const FileFormat hfile_format = {
@@ -95,6 +105,7 @@ const FileFormat hfile_format = {
     .seekable = TRUE,
     .begin = hfile_begin,
     .encode = hfile_encode,
+    .check_cells = hfile_check_cells,
     .end = hfile_end,
     .check = hfile_check,
     .by_family = TRUE,

@@ -31,6 +31,7 @@ public final class Driver {
       case "drop" -> Tables.drop(request);
       case "settle" -> Tables.settle(request);
       case "compact" -> Tables.compact(request);
+      case "snapshot", "clone", "forget_snapshot" -> Tables.useSnapshot(request);
       case "load" -> Loader.load(request);
       case "update" -> Loader.update(request);
       case "start-application" -> application = new Application(request);

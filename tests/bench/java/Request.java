@@ -18,6 +18,7 @@ final class Request {
   int regions;
   Shape shape;
   String folder;
+  String name;
   int oneRowIn;
   int firstRow;
   int targetCluster;

@@ -5,6 +5,7 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.regex.Pattern;
 import org.apache.hadoop.hbase.ServerName;
 import org.apache.hadoop.hbase.TableName;
 import org.apache.hadoop.hbase.client.Admin;
@@ -51,6 +52,16 @@ final class Tables {
           admin.disableTable(request.tableName());
         }
         admin.deleteTable(request.tableName());
+      }
+    }
+  }
+
+  static void useSnapshot(Request request) throws IOException {
+    try (Admin admin = request.connection().getAdmin()) {
+      switch (request.verb) {
+        case "snapshot" -> admin.snapshot(request.name, request.tableName());
+        case "clone" -> admin.cloneSnapshot(request.name, request.tableName());
+        default -> admin.deleteSnapshots(Pattern.compile(request.name));
       }
     }
   }

@@ -64,6 +64,9 @@ int command_doctor(Invocation *invocation);
 int command_plan(Invocation *invocation);
 int command_schema(Invocation *invocation);
 int command_inspect(Invocation *invocation);
+int command_distcp(Invocation *invocation);
+/* DistCp's flags have one dash. Gives the command line with those of the option table. */
+GStrv distcp_respell(char **argv);
 int command_status(Invocation *invocation);
 int command_ctl(Invocation *invocation);
 

@@ -35,6 +35,9 @@ static const Command commands[] = {
      command_schema, NULL},
     {"plan", "SOURCE", "Print the keys that cut a job into --shards equal shares, for --plan", FOR_PLAN,
      command_plan, NULL},
+    {"distcp", "SOURCE... TARGET", "Copy folders between local disks and HDFS clusters, with DistCp's flags",
+     FOR_DISTCP, command_distcp,
+     "A place is a path or webhdfs://NAMENODE[:9870]/PATH. Flags take one dash or two.\n"},
     {"status", "[SOURCE TARGET]", "Show how jobs stand, running or not", FOR_STATUS, command_status, NULL},
     {"ctl", "[SOURCE TARGET] ACTION [VALUE]", "Pause, resume, retune or stop a running job", FOR_CTL,
      command_ctl, steering_help},
@@ -62,7 +65,8 @@ static gboolean has_word(char **argv, const char *word)
 
 static int run_command(const Command *command, char **argv)
 {
-    g_autoptr(Invocation) invocation = invocation_new(command, argv);
+    g_auto(GStrv) respelled = command->self == FOR_DISTCP ? distcp_respell(argv) : NULL;
+    g_autoptr(Invocation) invocation = invocation_new(command, respelled != NULL ? respelled : argv);
     g_autoptr(GError) error = NULL;
     gboolean parsed = invocation_parse(invocation, &error);
     invocation->options.json |= !parsed && has_word(argv, "--json");

@@ -1,6 +1,7 @@
 /* The one table of options. Flags, configuration keys, --help and docs/options.md all come from it. */
 #pragma once
 
+#include "engine/distcp/distcp.h"
 #include "engine/settings.h"
 
 typedef enum {
@@ -19,12 +20,14 @@ typedef enum {
     FOR_DOCTOR = 1 << 15,
     FOR_PLAN = 1 << 20,
     FOR_SCHEMA = 1 << 21,
+    FOR_DISTCP = 1 << 22,
     FOR_LOOKERS = FOR_DOCTOR | FOR_PLAN | FOR_SCHEMA,
     FOR_COPIERS = FOR_COPY | FOR_SYNC | FOR_CUTOVER,
     FOR_WRITERS = FOR_COPIERS | FOR_IMPORT,
     FOR_JOBS = FOR_WRITERS | FOR_VERIFY | FOR_EXPORT | FOR_COUNT,
     FOR_FILE_READERS = FOR_IMPORT | FOR_VERIFY | FOR_INSPECT,
-    FOR_ALL = FOR_JOBS | FOR_STATUS | FOR_CTL | FOR_LOOKERS | FOR_INSPECT | FOR_STOCK_TOOLS | FOR_BULKLOAD,
+    FOR_ALL = FOR_JOBS | FOR_STATUS | FOR_CTL | FOR_LOOKERS | FOR_INSPECT | FOR_STOCK_TOOLS | FOR_BULKLOAD |
+              FOR_DISTCP,
 } CommandSet;
 
 /* What the options say. Those that only make sense together are kept as text, for settings.c. */
@@ -40,6 +43,8 @@ typedef struct {
     gboolean json, quiet, print_cells;
     gint64 expect_rows;
     char *cluster, *peer;
+    DistcpSettings distcp;
+    char *bandwidth, *strategy, *preserve;
 } Options;
 
 typedef enum {

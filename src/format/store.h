@@ -2,7 +2,9 @@
 #pragma once
 
 #include "core/error.h"
+#include "core/json.h"
 #include "core/span.h"
+#include "format/hdfs_checksum.h"
 
 #define STANDARD_INPUT "-"
 
@@ -13,11 +15,28 @@ typedef enum {
     FILE_STREAM, /* a pipe or the like, which can be read once, from its start */
 } FileKind;
 
+/* What a copy can take over from its original. NULL or below zero where it is unknown, or not to be set. */
+typedef struct {
+    const char *owner, *group; /* interned */
+    gint64 mode, replication, block_size;
+    gint64 modified_ms, accessed_ms;
+} FileAttributes;
+
+#define NO_ATTRIBUTES ((FileAttributes){NULL, NULL, -1, -1, -1, -1, -1})
+
 typedef struct {
     FileKind kind;
     gint64 size;
     gint64 modified; /* in the store's own unit */
+    guint64 id;      /* stays through renames and snapshots */
+    FileAttributes attributes;
 } FileInfo;
+
+typedef struct {
+    char *name;
+    FileInfo info; /* of what a link leads to */
+    gboolean is_link;
+} FolderEntry;
 
 /* The head of each store's own type. Safe for any number of threads; a handle is for one at a time. */
 typedef struct FileStore FileStore;
@@ -47,6 +66,22 @@ struct FileStore {
     gboolean (*remove)(FileStore *store, const char *path, GError **error);
     /* With its parents. An existing one is no error. */
     gboolean (*make_folder)(FileStore *store, const char *path, GError **error);
+
+    /* Appends a FolderEntry for each, whose name the caller frees. */
+    gboolean (*list_entries)(FileStore *store, const char *path, GArray *entries, GError **error);
+    /* As `create`, with what the store knows of the mode, replication and block size. */
+    gpointer (*create_like)(FileStore *store, const char *path, const FileAttributes *like, GError **error);
+    /* Writes on at the end of a file of `size` bytes. */
+    gpointer (*append)(FileStore *store, const char *path, gint64 size, GError **error);
+    /* All but the block size. */
+    gboolean (*set_attributes)(FileStore *store, const char *path, const FileAttributes *to, GError **error);
+    /* With all that is in it. Follows no link. */
+    gboolean (*remove_tree)(FileStore *store, const char *path, GError **error);
+
+    /* Only HDFS has the next three. */
+    gboolean (*checksum)(FileStore *store, const char *path, HdfsChecksum *out_checksum, GError **error);
+    json_t *(*get_xattrs)(FileStore *store, const char *path, GError **error);
+    gboolean (*set_xattrs)(FileStore *store, const char *path, const json_t *xattrs, GError **error);
 
     void (*free)(FileStore *store);
 };

@@ -4,6 +4,7 @@
 #include "core/json.h"
 #include "format/bytes.h"
 #include "format/store.h"
+#include "format/webhdfs_json.h"
 
 #define TIMEOUT G_TIME_SPAN_MINUTE
 #define FIRST_PAUSE (250 * G_TIME_SPAN_MILLISECOND)
@@ -33,6 +34,7 @@ typedef struct {
     const char *verb; /* for errors */
     gint64 offset;
     Span unread;
+    gboolean has_ended, appends;
 } Handle;
 
 static Handle *handle_new(FileStore *store, const char *verb, const char *path)
@@ -130,7 +132,7 @@ static gboolean ask_once(Handle *handle, const char *method, const char *operati
     const Hdfs *hdfs = handle->hdfs;
     gboolean names_user =
         g_str_equal(access_login(hdfs->access), "none") || address_get(hdfs->address, "user.name") != NULL;
-    gboolean creates = g_str_has_prefix(operation, "CREATE");
+    gboolean creates = g_str_has_prefix(operation, "CREATE") || g_str_equal(operation, "APPEND");
     g_autofree char *path = escape(handle->path), *user = escape(hdfs->user);
     g_autofree char *target =
         g_strconcat("/webhdfs/v1", path, "?op=", operation, names_user ? "&user.name=" : NULL, user, NULL);
@@ -141,7 +143,7 @@ static gboolean ask_once(Handle *handle, const char *method, const char *operati
                           .body = *method == 'P' ? span_of_text("") : (Span){0},
                           /* A job that is stopping still gets one try at cleaning up. */
                           .stop = g_str_equal(method, "DELETE") ? NULL : hdfs->store.stop};
-    if (creates || g_str_has_prefix(operation, "OPEN")
+    if (creates || g_str_has_prefix(operation, "OPEN") || g_str_equal(operation, "GETFILECHECKSUM")
             ? !web_begin_and_follow(handle->web, &request, creates, error)
             : !web_begin(handle->web, &request, error))
         return FALSE;
@@ -192,8 +194,6 @@ static gboolean get_status(Handle *handle, FileInfo *out_info, GError **error)
 {
     GError *failure = NULL;
     g_autoptr(json_t) reply = ask_for_json(handle, "GET", "GETFILESTATUS", &failure);
-    const char *type;
-    json_int_t size, modified;
     *out_info = (FileInfo){.kind = FILE_MISSING};
     if (error_is(failure, FERRY_ERROR_REJECTED)) {
         g_error_free(failure);
@@ -203,13 +203,7 @@ static gboolean get_status(Handle *handle, FileInfo *out_info, GError **error)
         g_propagate_error(error, failure);
         return FALSE;
     }
-    if (json_unpack(reply, "{s:{s:s,s:I,s:I}}", "FileStatus", "type", &type, "length", &size,
-                    "modificationTime", &modified) != 0 ||
-        size < 0)
-        return fail_garbled(error);
-    *out_info = g_str_equal(type, "DIRECTORY") ? (FileInfo){.kind = FILE_FOLDER}
-                                               : (FileInfo){FILE_PLAIN, size, modified};
-    return TRUE;
+    return webhdfs_parse_status(json_object_get(reply, "FileStatus"), out_info) || fail_garbled(error);
 }
 
 static gboolean hdfs_stat(FileStore *store, const char *path, FileInfo *out_info, GError **error)
@@ -218,26 +212,67 @@ static gboolean hdfs_stat(FileStore *store, const char *path, FileInfo *out_info
     return get_status(handle, out_info, error) || name_the_file(handle, error);
 }
 
-static gboolean take_names(json_t *reply, GPtrArray *names, GError **error)
+static gboolean take_entries(const json_t *listing, GArray *entries, GError **error)
 {
-    const json_t *entries = json_object_get(json_object_get(reply, "FileStatuses"), "FileStatus");
-    for (gsize i = 0; i < json_array_size(entries); i++) {
-        const char *name = json_string_value(json_object_get(json_array_get(entries, i), "pathSuffix"));
+    const json_t *statuses = json_object_get(json_object_get(listing, "FileStatuses"), "FileStatus");
+    for (gsize i = 0; i < json_array_size(statuses); i++) {
+        json_t *status = json_array_get(statuses, i);
+        const char *name = json_string_value(json_object_get(status, "pathSuffix"));
+        FolderEntry entry = {0};
         /* Names become parts of paths. */
-        if (name == NULL || strchr(name, '/') != NULL || g_str_equal(name, ".") || g_str_equal(name, ".."))
+        if (name == NULL || strchr(name, '/') != NULL || g_str_equal(name, ".") || g_str_equal(name, "..") ||
+            !webhdfs_parse_status(status, &entry.info))
             return fail_garbled(error);
         if (*name == '\0')
             return fail(error, FERRY_ERROR_FAILED, "it is a file");
-        g_ptr_array_add(names, g_strdup(name));
+        entry.name = g_strdup(name);
+        g_array_append_val(entries, entry);
     }
-    return json_is_array(entries) || fail_garbled(error);
+    return json_is_array(statuses) || fail_garbled(error);
+}
+
+static gboolean list_at_once(Handle *handle, GArray *entries, GError **error)
+{
+    g_autoptr(json_t) reply = ask_for_json(handle, "GET", "LISTSTATUS", error);
+    return reply != NULL && take_entries(reply, entries, error);
+}
+
+static gboolean list_in_pages(Handle *handle, GArray *entries, GError **error)
+{
+    g_autoptr(GString) operation = g_string_new("LISTSTATUS_BATCH");
+    for (guint first = entries->len;;) {
+        g_autoptr(json_t) reply = ask_for_json(handle, "GET", operation->str, error);
+        /* Hadoop has pages from 2.8 on. */
+        if (reply == NULL && status_of(handle) == 400 && entries->len == first) {
+            g_clear_error(error);
+            return list_at_once(handle, entries, error);
+        }
+        const json_t *page = json_object_get(reply, "DirectoryListing");
+        guint before = entries->len;
+        if (reply == NULL || !take_entries(json_object_get(page, "partialListing"), entries, error))
+            return FALSE;
+        if (json_get_number(page, "remainingEntries") == 0)
+            return TRUE;
+        if (entries->len == before)
+            return fail_garbled(error);
+        g_autofree char *last = escape(g_array_index(entries, FolderEntry, entries->len - 1).name);
+        g_string_printf(operation, "LISTSTATUS_BATCH&startAfter=%s", last);
+    }
+}
+
+static gboolean hdfs_list_entries(FileStore *store, const char *path, GArray *entries, GError **error)
+{
+    g_autoptr(Handle) handle = handle_new(store, "list", path);
+    return list_in_pages(handle, entries, error) || name_the_file(handle, error);
 }
 
 static gboolean hdfs_list(FileStore *store, const char *path, GPtrArray *names, GError **error)
 {
-    g_autoptr(Handle) handle = handle_new(store, "list", path);
-    g_autoptr(json_t) reply = ask_for_json(handle, "GET", "LISTSTATUS", error);
-    return (reply != NULL && take_names(reply, names, error)) || name_the_file(handle, error);
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(FolderEntry));
+    gboolean listed = hdfs_list_entries(store, path, entries, error);
+    for (guint i = 0; i < entries->len; i++)
+        g_ptr_array_add(names, g_array_index(entries, FolderEntry, i).name);
+    return listed;
 }
 
 static gboolean begin_reading(Handle *handle, GError **error)
@@ -271,23 +306,56 @@ static gssize hdfs_read(gpointer data, guint8 *buffer, gsize len, GError **error
     take_span(&handle->unread, MIN(len, handle->unread.len), &bytes);
     put_span(buffer, bytes);
     handle->offset += (gint64)bytes.len;
+    handle->has_ended = bytes.len == 0;
     return (gssize)bytes.len;
+}
+
+static void hdfs_close(gpointer data)
+{
+    if (((Handle *)data)->has_ended)
+        handle_free(data);
+    else
+        handle_drop(data);
+}
+
+static Handle *begin_writing(FileStore *store, const char *path, const char *method, const char *operation,
+                             GError **error)
+{
+    g_autoptr(Handle) handle = handle_new(store, "write", path);
+    if (ask(handle, method, operation, error))
+        return g_steal_pointer(&handle);
+    name_the_file(handle, error);
+    return NULL;
 }
 
 static gpointer hdfs_create(FileStore *store, const char *path, GError **error)
 {
-    g_autoptr(Handle) handle = handle_new(store, "write", path);
-    if (ask(handle, "PUT", "CREATE&overwrite=true", error))
-        return g_steal_pointer(&handle);
-    name_the_file(handle, error);
-    return NULL;
+    return begin_writing(store, path, "PUT", "CREATE&overwrite=true", error);
+}
+
+static gpointer hdfs_create_like(FileStore *store, const char *path, const FileAttributes *like,
+                                 GError **error)
+{
+    g_autofree char *operation = webhdfs_creation(like);
+    return begin_writing(store, path, "PUT", operation, error);
+}
+
+static gpointer hdfs_append(FileStore *store, const char *path, gint64 size, GError **error)
+{
+    Handle *handle = begin_writing(store, path, "POST", "APPEND", error);
+    if (handle != NULL) {
+        handle->offset = size;
+        handle->appends = TRUE;
+    }
+    return handle;
 }
 
 static gboolean send_part(Handle *handle, Span bytes, GError **error)
 {
     if (!http_send_part(handle->web->http, bytes, error))
         return name_the_file(handle, error);
-    gboolean as_expected = bytes.len > 0 ? status_of(handle) < 200 : status_of(handle) == 201;
+    gboolean as_expected =
+        bytes.len > 0 ? status_of(handle) < 200 : status_of(handle) == (handle->appends ? 200 : 201);
     return as_expected || fail_with_reply(handle, error) || name_the_file(handle, error);
 }
 
@@ -332,6 +400,51 @@ static gboolean hdfs_rename(FileStore *store, const char *from, const char *to, 
 static gboolean hdfs_remove(FileStore *store, const char *path, GError **error)
 {
     return change(store, "remove", path, "DELETE", "DELETE&recursive=false", error);
+}
+
+static gboolean hdfs_remove_tree(FileStore *store, const char *path, GError **error)
+{
+    return change(store, "remove", path, "DELETE", "DELETE&recursive=true", error);
+}
+
+/* Takes the operations. */
+static gboolean change_attributes(FileStore *store, const char *path, GPtrArray *operations, GError **error)
+{
+    gboolean done = TRUE;
+    for (guint i = 0; done && i < operations->len; i++)
+        done = change(store, "set the attributes of", path, "PUT", operations->pdata[i], error);
+    g_ptr_array_unref(operations);
+    return done;
+}
+
+static gboolean hdfs_set_attributes(FileStore *store, const char *path, const FileAttributes *to,
+                                    GError **error)
+{
+    return change_attributes(store, path, webhdfs_attribute_changes(to), error);
+}
+
+static gboolean hdfs_set_xattrs(FileStore *store, const char *path, const json_t *xattrs, GError **error)
+{
+    return change_attributes(store, path, webhdfs_xattr_changes(xattrs), error);
+}
+
+static json_t *hdfs_get_xattrs(FileStore *store, const char *path, GError **error)
+{
+    g_autoptr(Handle) handle = handle_new(store, "read the attributes of", path);
+    json_t *reply = ask_for_json(handle, "GET", "GETXATTRS&encoding=hex", error);
+    if (reply == NULL)
+        name_the_file(handle, error);
+    return reply;
+}
+
+static gboolean hdfs_checksum(FileStore *store, const char *path, HdfsChecksum *out_checksum, GError **error)
+{
+    g_autoptr(Handle) handle = handle_new(store, "get the checksum of", path);
+    g_autoptr(json_t) reply = ask_for_json(handle, "GET", "GETFILECHECKSUM", error);
+    const json_t *checksum = json_object_get(reply, "FileChecksum");
+    *out_checksum =
+        hdfs_checksum_parse(json_get_text(checksum, "algorithm"), json_get_text(checksum, "bytes"));
+    return reply != NULL || name_the_file(handle, error);
 }
 
 static gboolean hdfs_make_folder(FileStore *store, const char *path, GError **error)
@@ -387,7 +500,7 @@ FileStore *webhdfs_store_open(const char *url, GCancellable *stop, char **out_pa
                              .list = hdfs_list,
                              .open = hdfs_open,
                              .read = hdfs_read,
-                             .close = handle_drop,
+                             .close = hdfs_close,
                              .create = hdfs_create,
                              .write = hdfs_write,
                              .finish = hdfs_finish,
@@ -395,6 +508,14 @@ FileStore *webhdfs_store_open(const char *url, GCancellable *stop, char **out_pa
                              .rename = hdfs_rename,
                              .remove = hdfs_remove,
                              .make_folder = hdfs_make_folder,
+                             .list_entries = hdfs_list_entries,
+                             .create_like = hdfs_create_like,
+                             .append = hdfs_append,
+                             .set_attributes = hdfs_set_attributes,
+                             .remove_tree = hdfs_remove_tree,
+                             .checksum = hdfs_checksum,
+                             .get_xattrs = hdfs_get_xattrs,
+                             .set_xattrs = hdfs_set_xattrs,
                              .free = hdfs_free},
                    .access = access,
                    .user = g_strdup(user != NULL && *user != '\0' ? user : g_get_user_name()),

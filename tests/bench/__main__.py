@@ -6,13 +6,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import bulk, copying, files, following, gateways, ledger, native, throttling
+from bench import bulk, copying, distcp, files, following, gateways, ledger, native, throttling
 from bench.lab import Lab
 from bench.measure import BenchError
 from bench.servers import kept_servers, remove_kept
 
 SECTIONS = copying.SECTIONS | native.SECTIONS | following.SECTIONS | ledger.SECTIONS | throttling.SECTIONS
-SECTIONS |= gateways.SECTIONS | files.SECTIONS | bulk.SECTIONS
+SECTIONS |= gateways.SECTIONS | files.SECTIONS | bulk.SECTIONS | distcp.SECTIONS
 
 
 def sections_named(word):

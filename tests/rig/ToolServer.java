@@ -28,11 +28,13 @@ final class ToolServer {
       Configuration settings = HBaseConfiguration.create();
       settings.setInt("mapreduce.client.completion.pollinterval", 20);
       settings.setInt("mapreduce.client.progressmonitor.pollinterval", 20);
+      settings.addResource("distcp-default.xml");
       Class<?> kind = Class.forName(words[0]);
       // The bulk loader is the one tool that wants its settings at once.
-      Tool tool = (Tool) (words[0].endsWith("LoadIncrementalHFiles")
-          ? kind.getConstructor(Configuration.class).newInstance(settings)
-          : kind.getDeclaredConstructor().newInstance());
+      boolean loads = words[0].endsWith("LoadIncrementalHFiles");
+      var constructor = loads ? kind.getConstructor(Configuration.class) : kind.getDeclaredConstructor();
+      constructor.setAccessible(true);
+      Tool tool = (Tool) (loads ? constructor.newInstance(settings) : constructor.newInstance());
       return ToolRunner.run(settings, tool, Arrays.copyOfRange(words, 1, words.length));
     } catch (Exception failure) {
       failure.printStackTrace();

@@ -33,7 +33,7 @@ class Hdfs:
     def url(self, path):
         return f"webhdfs://{LOOPBACK}:{self.web_port}{quote(path)}"
 
-    def _ask(self, method, path, op, body=None, **parameters):
+    def ask(self, method, path, op, body=None, **parameters):
         query = urlencode({"op": op, "user.name": self.user} | parameters)
         url = f"http://{LOOPBACK}:{self.web_port}/webhdfs/v1{quote(path)}?{query}"
         try:
@@ -46,13 +46,25 @@ class Hdfs:
             return reply.read()
 
     def read(self, path):
-        return self._ask("GET", path, "OPEN")
+        return self.ask("GET", path, "OPEN")
 
-    def write(self, path, data):
-        self._ask("PUT", path, "CREATE", data, overwrite="true")
+    def write(self, path, data, **parameters):
+        self.ask("PUT", path, "CREATE", data, overwrite="true", **parameters)
+
+    def get(self, path, op, **parameters):
+        [answer] = json.loads(self.ask("GET", path, op, **parameters)).values()
+        return answer
+
+    def walk(self, folder, prefix=""):
+        """Yields the relative name and the status of all that is in a folder."""
+        for status in self.get(folder, "LISTSTATUS")["FileStatus"]:
+            name = status["pathSuffix"]
+            yield prefix + name, status
+            if status["type"] == "DIRECTORY":
+                yield from self.walk(f"{folder}/{name}", f"{prefix}{name}/")
 
     def names(self, folder):
-        entries = json.loads(self._ask("GET", folder, "LISTSTATUS"))["FileStatuses"]["FileStatus"]
+        entries = json.loads(self.ask("GET", folder, "LISTSTATUS"))["FileStatuses"]["FileStatus"]
         return sorted(entry["pathSuffix"] for entry in entries)
 
 

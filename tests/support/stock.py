@@ -50,7 +50,6 @@ class StockTools:
         return {name: int(count) for name, count in re.findall(r"^\t\t(.+)=(\d+)$", log, re.MULTILINE)}
 
 
-@contextmanager
 def stock_tools(cluster, folder):
     """One JVM that runs any number of tools as clients of the cluster."""
     hbase = Path(rig("jars"))
@@ -61,9 +60,13 @@ def stock_tools(cluster, folder):
         *(jar for jar in hbase.glob("*.jar") if not jar.name.startswith("hadoop-")),
     ]
     path = ":".join(map(str, [cluster.folder / "server", *jars]))
-    command = cluster.java_command(
-        "-cp", path, f"-Djava.library.path={hadoop}", ROOT / "tests/rig/ToolServer.java"
-    )
+    return tool_server(cluster, folder, "-cp", path, f"-Djava.library.path={hadoop}")
+
+
+@contextmanager
+def tool_server(cluster, folder, *java_options):
+    """With no options, on the Hadoop that HBase's jars bring."""
+    command = cluster.java_command(*java_options, ROOT / "tests/rig/ToolServer.java")
     log = folder / "stock.log"
     with (
         log.open("wb") as errors,

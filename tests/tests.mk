@@ -1,6 +1,6 @@
 VENV := build/venv
 PYTHON := PYTHONPATH=tests $(VENV)/bin/python
-SHELL_SCRIPTS := .ci/run tests/install-packages tests/rig/hbase-rig
+SHELL_SCRIPTS := .ci/run tests/install-packages tests/rig/hbase-rig docker/run-hbase docker/customers
 JOBS := $(shell nproc)
 NATIVE_TOO := copy_creation copy_exactness copy_limits copy_policies copy_raw copy_refusals copy_regions \
 	copy_selection copy_wide_rows sync sync_target_data verify

@@ -18,7 +18,6 @@ FIRST_SEED = int(os.environ.get("HBFERRY_SEED", 1))
 PER_TABLE = min(500, HISTORIES // 2)
 POLICIES = ("keep", "keep-column")
 TRIALS = [(seed, POLICIES[seed % 2]) for seed in range(FIRST_SEED, FIRST_SEED + HISTORIES // PER_TABLE)]
-NATIVE_CLUSTERS = (*RELEASES, "two servers") if os.environ.get("HBFERRY_MATRIX") else (NEWEST,)
 PROMISES = (
     "own cells",
     "deletes whose marker was compacted",
@@ -76,25 +75,6 @@ def test_so_do_rows_that_are_merged_in_parts(new_trial, target_proxy, seed, poli
     assert scanners.fired
 
 
-@pytest.fixture(scope="module", params=NATIVE_CLUSTERS)
-def native_clusters(request, source, target):
-    if request.param == "two servers":
-        with running(RestlessCluster) as cluster:
-            yield cluster, cluster
-    else:
-        yield (source, target) if request.param == NEWEST else [SeenThroughNewest(request.param)] * 2
-
-
-@pytest.mark.once
-@pytest.mark.parametrize(("seed", "policy"), TRIALS[:: 1 if len(NATIVE_CLUSTERS) > 1 else 2])
-def test_so_does_native_rpc(ferry, native_clusters, seed, policy):
-    ferry.use_info_port(0)
-    with RpcProxy(native_clusters[1]) as proxy:
-        trial = Trial(ferry, *native_clusters, proxy, seed=seed, count=PER_TABLE, policy=policy)
-        play_and_judge(trial)
-    assert [kill for kill in KILLS if not trial.tally[kill]] == []
-
-
 @pytest.mark.unsanitized
 def test_the_judge_convicts_a_policy_that_promises_nothing(new_trial):
     trial = new_trial(seed=1, count=500, policy="overwrite")
@@ -102,3 +82,22 @@ def test_the_judge_convicts_a_policy_that_promises_nothing(new_trial):
         trial.round("sweep")
 
     assert "an own cell was lost" in describe(trial.faults())
+
+
+if os.environ.get("HBFERRY_MATRIX"):
+
+    @pytest.fixture(scope="module", params=(*RELEASES, "two servers"))
+    def native_clusters(request, source, target):
+        if request.param == "two servers":
+            with running(RestlessCluster) as cluster:
+                yield cluster, cluster
+        else:
+            yield (source, target) if request.param == NEWEST else [SeenThroughNewest(request.param)] * 2
+
+    @pytest.mark.parametrize(("seed", "policy"), TRIALS)
+    def test_so_does_native_rpc(ferry, native_clusters, seed, policy):
+        ferry.use_info_port(0)
+        with RpcProxy(native_clusters[1]) as proxy:
+            trial = Trial(ferry, *native_clusters, proxy, seed=seed, count=PER_TABLE, policy=policy)
+            play_and_judge(trial)
+        assert [kill for kill in KILLS if not trial.tally[kill]] == []

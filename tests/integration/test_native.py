@@ -118,14 +118,17 @@ def fail_one_action(call):
 
 
 def test_passing_troubles_lose_nothing(ferry, table, target, reads, writes):
+    def is_multi(call):
+        return call.method == "Multi"
+
     copy = target.table().create(splits=SPLITS)
     rules = [
         reads.after("meta", cut, skip=1),
         reads.after("Scan", cut, when=lambda call: call.reply.block),
         reads.before("Scan", throw("exceptions.RegionMovedException"), skip=2),
         reads.before("Scan", stall(), skip=3),
-        writes.before("putMultiple", fail_one_action, when=lambda call: call.method == "Multi"),
-        writes.before("putMultiple", throw("CallQueueTooBigException"), skip=2),
+        writes.before("putMultiple", fail_one_action, when=is_multi),
+        writes.before("putMultiple", throw("CallQueueTooBigException"), when=is_multi, skip=1),
         writes.after("putMultiple", drop, skip=3),
     ]
     ferry.copy(reads.url(table), writes.url(copy), "--timeout", "2s")

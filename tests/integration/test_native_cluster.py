@@ -9,6 +9,7 @@ import pytest
 from test_scenario import AWKWARD, ROWS, migrate
 
 from support.backends import Backend, realm
+from support.clusters import in_parallel
 from support.ferry import wait_until
 from support.pairs import Pair, application_writing
 from support.rig import LOOPBACK
@@ -62,15 +63,18 @@ def finish(ferry, run, table, copy):
     assert_cells(copy, table.scan())
 
 
+def shake(table):
+    table.move(row_key(0))
+    table.split(row_key(7000))
+    table.merge(row_key(4000))
+
+
 def test_regions_move_split_and_merge_on_both_sides_of_a_job(ferry, cluster):
     table = spread_out(cluster.table().create(splits=SPLITS).put(CELLS))
     copy = spread_out(cluster.table().create(splits=SPLITS))
     run = start_slowly(ferry, table, copy)
     with application_writing(table):
-        for each in (table, copy):
-            each.move(row_key(0))
-            each.split(row_key(7000))
-            each.merge(row_key(4000))
+        in_parallel(lambda: shake(table), lambda: shake(copy))
     finish(ferry, run, table, copy)
     assert copy.splits() == [row_key(2000), row_key(6000), row_key(7000)]
     ferry.run("verify", url(table), url(copy))

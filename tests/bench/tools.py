@@ -63,7 +63,8 @@ class Stock:
 
     def export_snapshot(self, name, source, target):
         options = ("-snapshot", name, "-copy-to", f"file://{target.folder}/data", "-mappers", "4")
-        return self._run(source, "snapshot.ExportSnapshot", *options)
+        # A local disk has no checksums to compare.
+        return self._run(source, "snapshot.ExportSnapshot", *options, "-no-checksum-verify")
 
     def verify(self, source, target):
         shutil.rmtree(self._hashes, ignore_errors=True)

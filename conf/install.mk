@@ -20,7 +20,8 @@ install: build/hbferry build/help/man build/help/bash build/help/zsh
 	install -Dm644 build/help/zsh "$(ROOT)/$(ZSH_FUNCTIONS)/_hbferry"
 	install -Dm644 -t "$(ROOT)/share/doc/hbferry" README.md CHANGELOG.md LICENSE
 	install -Dm644 -t "$(ROOT)/share/doc/hbferry/docs" docs/*
-	install -Dm644 -t "$(ROOT)/share/doc/hbferry/conf" conf/*.conf
+	install -Dm644 -t "$(ROOT)/share/doc/hbferry/conf" conf/*.conf conf/*.yaml
+	install -D -t "$(ROOT)/share/doc/hbferry/conf/yarn" conf/yarn/*
 	sed 's|@PREFIX@|$(PREFIX)|' conf/hbferry-sync@.service | \
 		install -Dm644 /dev/stdin "$(ROOT)/lib/systemd/system/hbferry-sync@.service"
 

@@ -1,6 +1,7 @@
 VENV := build/venv
 PYTHON := PYTHONPATH=tests $(VENV)/bin/python
-SHELL_SCRIPTS := .ci/run tests/install-packages tests/rig/hbase-rig docker/run-hbase docker/customers
+SHELL_SCRIPTS := .ci/run tests/install-packages tests/rig/hbase-rig docker/run-hbase docker/customers \
+	tests/rig/yarn-rig conf/yarn/bundle conf/yarn/task
 JOBS := $(shell nproc)
 NATIVE_TOO := copy_creation copy_exactness copy_limits copy_policies copy_raw copy_refusals copy_regions \
 	copy_selection copy_wide_rows sync sync_target_data verify
@@ -21,6 +22,7 @@ matrix:
 	@HBFERRY_MATRIX=1 $(PYTHON) -m pytest -v -n 4 tests/integration/test_histories.py tests/integration/test_native.py \
 		-k "native_rpc or backpressure"
 	@HBFERRY_NATIVE=1 $(PYTHON) -m pytest -q -n 4 $(NATIVE_TOO:%=tests/integration/test_%.py)
+	@$(PYTHON) -m pytest -q tests/integration/matrix_yarn.py
 
 demo:
 	@tests/install-packages clusters

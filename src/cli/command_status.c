@@ -151,8 +151,10 @@ static gboolean steer(Invocation *invocation, GError **error)
     if (steering == NULL)
         return FALSE;
     if (g_strv_length(words) != 1u + (steering->value != NULL))
-        return fail(error, FERRY_ERROR_USAGE, "write 'hbferry ctl %s%s%s'", steering->name,
-                    steering->value != NULL ? " " : "", steering->value != NULL ? steering->value : "");
+        return fail(error, FERRY_ERROR_USAGE,
+                    "write 'hbferry ctl %s%s%s', with any source and target before '%s'", steering->name,
+                    steering->value != NULL ? " " : "", steering->value != NULL ? steering->value : "",
+                    steering->name);
 
     g_autoptr(GPtrArray) paths = find_running_job(invocation, tables, error);
     gboolean obeyed = paths != NULL;

@@ -13,6 +13,17 @@
 /* Room for the longest row key and a long qualifier, with every byte escaped. */
 #define LONGEST_LINE (4 * MIB)
 
+gboolean check_replaceable(const char *option, const char *path, const char *opening, GError **error)
+{
+    char head[16] = "";
+    gboolean is_file =
+        path != NULL && !g_str_has_prefix(path, "/dev/") && g_file_test(path, G_FILE_TEST_IS_REGULAR);
+    g_autoptr(FILE) file = is_file ? fopen(path, "re") : NULL;
+    return file == NULL || fread(head, 1, sizeof head - 1, file) == 0 || g_str_has_prefix(head, opening) ||
+           fail(error, FERRY_ERROR_USAGE,
+                "%s: %s holds something else, which would be lost; name another file", option, path);
+}
+
 gboolean report_check_path(const char *path, const char *state_path, GError **error)
 {
     if (path == NULL || g_str_equal(path, "-"))
@@ -23,6 +34,8 @@ gboolean report_check_path(const char *path, const char *state_path, GError **er
         return fail(error, FERRY_ERROR_USAGE, "--report and --state name the same file; give each its own");
     if (g_file_test(path, G_FILE_TEST_IS_DIR))
         return fail(error, FERRY_ERROR_USAGE, "--report: %s is a folder; name a file", path);
+    if (!check_replaceable("--report", path, "{\"kind\":", error))
+        return FALSE;
     return g_access(g_file_test(path, G_FILE_TEST_EXISTS) ? path : folder, W_OK) == 0 ||
            fail(error, FERRY_ERROR_USAGE, "--report: cannot write %s: %s", path, g_strerror(errno));
 }

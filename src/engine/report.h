@@ -13,3 +13,6 @@ gboolean report_write(State *state, const char *path, GError **error);
 typedef void (*ReportVisitor)(const Cell *cell, gpointer data);
 gboolean report_read(const char *path, gboolean whole_cells, ReportVisitor visit, gpointer data,
                      GError **error);
+
+/* An output replaces only an empty file, or an earlier one of its kind, which starts with `opening`. */
+gboolean check_replaceable(const char *option, const char *path, const char *opening, GError **error);

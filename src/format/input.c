@@ -64,6 +64,40 @@ static gboolean check_finished(const char *folder, GPtrArray *names, const Manif
     return TRUE;
 }
 
+static gboolean check_tables_are_there(Input *input, const char *folder, GPtrArray *names, GError **error)
+{
+    if (!has_name(names, TABLE_INDEX_NAME))
+        return TRUE;
+    g_autofree char *path = path_join(folder, TABLE_INDEX_NAME);
+    g_autoptr(GBytes) index = store_read_all(input->store, path, (gsize)16 << 20, error);
+    if (index == NULL)
+        return FALSE;
+    g_autofree char *text = g_strndup(g_bytes_get_data(index, NULL), g_bytes_get_size(index));
+    g_auto(GStrv) tables = g_strsplit_set(g_strdelimit(text, ":", '~'), "\r\n", -1);
+    for (char **table = tables; *table != NULL; table++) {
+        if (**table != '\0' && !has_name(names, *table))
+            return fail(error, FERRY_ERROR_REFUSED,
+                        "%s/%s is missing from the export; fetch it again, or finish the export", folder,
+                        *table);
+    }
+    return TRUE;
+}
+
+gboolean input_check_one_table(const Input *input, GError **error)
+{
+    const Manifest *first = NULL;
+    for (guint i = 0; i < input->manifests->len; i++) {
+        const Manifest *manifest = input->manifests->pdata[i];
+        first = first != NULL ? first : manifest;
+        if (manifest != NULL && !g_str_equal(manifest->source, first->source))
+            return fail(error, FERRY_ERROR_REFUSED,
+                        "%s holds exports of different tables, %s and %s; name one's folder, or end the "
+                        "address in /* for all",
+                        input->path, first->address, manifest->address);
+    }
+    return TRUE;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion)
 static gboolean add_path(Input *input, const char *path, int depth, GError **error)
 {
@@ -86,7 +120,7 @@ static gboolean add_path(Input *input, const char *path, int depth, GError **err
     if (names == NULL || !manifest_read(input->store, path, &manifest, error))
         return FALSE;
     g_ptr_array_add(input->manifests, manifest);
-    if (!check_finished(path, names, manifest, error))
+    if (!check_finished(path, names, manifest, error) || !check_tables_are_there(input, path, names, error))
         return FALSE;
     guint first = input->files->len;
     for (guint i = 0; i < names->len; i++) {

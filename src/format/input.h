@@ -27,6 +27,9 @@ typedef struct {
 Input *input_open(const char *location, const ReadSettings *settings, GCancellable *stop, GError **error);
 void input_free(Input *input);
 
+/* Exports of several tables must not be poured into one. */
+gboolean input_check_one_table(const Input *input, GError **error);
+
 /* Not yet opened. */
 CellFile input_cell_file(const Input *input, const InputFile *file);
 

@@ -279,3 +279,11 @@ def test_a_dry_run_and_a_count_write_nothing_and_an_empty_export_is_whole(ferry,
 def test_a_wrong_format_is_explained(ferry, table, options, advice):
     assert advice in ferry.run("export", table, "out", *options.split(), expect=2).stderr
     assert not list(ferry.home.glob("out*"))
+
+
+@pytest.mark.parametrize(("command", "option"), [("verify", "--report"), ("import", "--rejects")])
+def test_an_output_replaces_no_file_of_another_kind(ferry, table, exported, tmp_path, command, option):
+    precious = tmp_path / "precious.csv"
+    precious.write_text("id,name\n")
+    assert "would be lost" in ferry.run(command, exported, table, option, precious, expect=2).stderr
+    assert precious.read_text() == "id,name\n"

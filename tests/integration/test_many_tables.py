@@ -204,3 +204,28 @@ def test_schema_prints_definitions_and_applies_them(ferry, source, target, tmp_p
     for made in (by_file["t"], direct["other"]):
         assert (made.families(), made.splits(), made.scan()) == (table.families(), table.splits(), [])
     assert ferry.run("schema", old, by_file).summary["tables"] == {by_file["t"].name: "exists"}
+
+
+def test_exports_of_many_tables_are_not_poured_into_one_nor_passed_with_one_missing(
+    ferry, shop, target, tmp_path
+):
+    one = target.table()
+    ferry.run("export", shop, "dump")
+    assert "different tables" in ferry.run("import", "dump", one, expect=2).stderr and not one.exists()
+    (tmp_path / f"dump/{shop.name}~users").rename(tmp_path / "lost")
+    assert "users is missing" in ferry.run("inspect", "dump", expect=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "name"),
+    [
+        ("tmp_*", "tmp_*", "tmp_1"),
+        ("tmp_*", "*_b", "1_b"),
+        ("tmp_*", "*", "tmp_1"),
+        ("*1", "*2", "tmp_2"),
+        ("t*_*", "x*", "xtmp_1"),
+    ],
+)
+def test_a_star_stands_for_the_same_letters_on_both_sides(ferry, shop, old, new, name):
+    addresses = (shop.cluster.url(f"{shop.name}:{old}"), shop.cluster.url(f"elsewhere:{new}"))
+    assert list(ferry.run("schema", *addresses, "--dry-run").summary["tables"]) == [f"elsewhere:{name}"]

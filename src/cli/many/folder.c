@@ -5,7 +5,6 @@
 #include "engine/files/export.h"
 #include "format/manifest.h"
 
-#define INDEX_NAME "_hbferry.tables"
 #define UNFINISHED_NAME "_hbferry.unfinished" /* the tables that were missing when a run began */
 
 static gboolean read_names(FileStore *store, const char *folder, const char *name, GPtrArray *names,
@@ -40,7 +39,7 @@ GPtrArray *folder_list_tables(const char *folder, GError **error)
     g_autofree char *root = NULL;
     g_autoptr(FileStore) store = store_open(folder, NULL, &root, error);
     g_autoptr(GPtrArray) entries = store != NULL ? store_list(store, root, error) : NULL;
-    if (entries == NULL || !read_names(store, root, INDEX_NAME, names, error))
+    if (entries == NULL || !read_names(store, root, TABLE_INDEX_NAME, names, error))
         return NULL;
     for (guint i = 0; i < entries->len; i++) {
         const char *name = entries->pdata[i];
@@ -79,7 +78,7 @@ gboolean folder_begin_export(const char *folder, GPtrArray *roster, GError **err
     g_autofree char *root = NULL;
     g_autoptr(FileStore) store = store_open(folder, NULL, &root, error);
     if (store == NULL || !store->make_folder(store, root, error) ||
-        !read_names(store, root, INDEX_NAME, all, error) ||
+        !read_names(store, root, TABLE_INDEX_NAME, all, error) ||
         !read_names(store, root, UNFINISHED_NAME, unfinished, error))
         return FALSE;
     for (guint i = roster->len; i-- > 0;) {
@@ -100,7 +99,7 @@ gboolean folder_begin_export(const char *folder, GPtrArray *roster, GError **err
         return folder_end_export(folder, error) &&
                fail(error, FERRY_ERROR_REFUSED,
                     "%s holds all these tables already, and an export replaces nothing", root);
-    return write_names(store, root, INDEX_NAME, all, error) &&
+    return write_names(store, root, TABLE_INDEX_NAME, all, error) &&
            (unfinished->len == 0 || write_names(store, root, UNFINISHED_NAME, unfinished, error));
 }
 

@@ -56,7 +56,9 @@ static char *word_for(const Invocation *invocation, guint position, const char *
     if (position == 0)
         return table_word_with(&word, table);
     g_autofree char *chosen = config_table_target(invocation->config, table);
-    g_autofree char *renamed = table_rename(*word.table != '\0' ? word.table : "*", table);
+    g_auto(TableWord) source = table_word_cut(invocation->arguments[0]);
+    g_autofree char *renamed = table_rename_matched(table_word(invocation, 0) != NULL ? source.table : NULL,
+                                                    *word.table != '\0' ? word.table : "*", table);
     return table_word_with(&word, chosen != NULL ? chosen : renamed);
 }
 
@@ -70,6 +72,10 @@ static gboolean check_target_pattern(const Invocation *invocation, const GPtrArr
         return fail(error, FERRY_ERROR_USAGE,
                     "the source is many tables, so the target needs a * for each one's name, as in "
                     "thrift://new/* or thrift://new/shop:*");
+    const char *star = strchr(colon != NULL ? colon : word.table, '*');
+    if (star != NULL && strchr(star + 1, '*') != NULL)
+        return fail(error, FERRY_ERROR_USAGE,
+                    "a target's name takes one *; end the address in /* to keep the names");
     g_autofree char *first = table_rename("*:t", tables->pdata[0]);
     for (guint i = 1; colon != NULL && word.table[0] != '*' && i < tables->len; i++) {
         g_autofree char *other = table_rename("*:t", tables->pdata[i]);

@@ -58,6 +58,25 @@ char *table_rename(const char *pattern, const char *table)
     return table_name_spell(span_of_text(space->str), span_of_text(name->str));
 }
 
+static const char *without_namespace(const char *name)
+{
+    return strchr(name, ':') != NULL ? strchr(name, ':') + 1 : name;
+}
+
+char *table_rename_matched(const char *from, const char *to, const char *table)
+{
+    const char *wanted = without_namespace(to), *name = without_namespace(table);
+    /* Files tell no pattern, but a name that fits the target's is not meant to get its affixes twice. */
+    from = from != NULL ? without_namespace(from) : g_pattern_match_simple(wanted, name) ? wanted : "*";
+    const char *star = strchr(from, '*');
+    if (g_str_equal(wanted, "*") || star == NULL || strchr(star + 1, '*') != NULL ||
+        !g_pattern_match_simple(from, name))
+        return table_rename(to, table);
+    g_autofree char *matched = g_strdup_printf("%.*s%.*s", (int)(name - table), table,
+                                               (int)(strlen(name) + 1 - strlen(from)), name + (star - from));
+    return table_rename(to, matched);
+}
+
 char *table_file_name(const char *table)
 {
     return g_strdelimit(g_strdup(table), ":", '~');

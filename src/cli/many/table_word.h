@@ -20,6 +20,10 @@ gboolean table_matches(const char *pattern, const char *table);
 /* What a target's pattern makes of a table's name. */
 char *table_rename(const char *pattern, const char *table);
 
+/* The same, but where both patterns have more than a * for the name, it stands for the same letters in both.
+ * `from` is NULL for files. */
+char *table_rename_matched(const char *from, const char *to, const char *table);
+
 /* A table's name among files, where Hadoop takes no colon. */
 char *table_file_name(const char *table);
 char *table_of_file_name(const char *name);

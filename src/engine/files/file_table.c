@@ -231,8 +231,10 @@ Table *file_table_open(const char *role, const Address *address, const Job *job,
 {
     const FileSettings *settings = &job->settings->files;
     Input *input = input_open(address->location, &settings->read, job->stop, error);
-    if (input == NULL)
+    if (input == NULL || !input_check_one_table(input, error)) {
+        g_clear_pointer(&input, input_free);
         return NULL;
+    }
     FileTable files = {
         .input = input, .runs = runs_new(input, settings->scratch, job->stop), .census = census_new()};
     return table_of_endpoint(role,

@@ -1,5 +1,6 @@
 #include "engine/files/rejects.h"
 
+#include "engine/report.h"
 #include "format/text/escape.h"
 
 #include <errno.h>
@@ -47,6 +48,8 @@ Rejects *rejects_new(Job *job, const Input *input, GError **error)
             }
         }
     }
+    if (!check_replaceable("--rejects", outputs[0], "{\"file\":", error))
+        return NULL;
     job->rejects_path = outputs[0] != NULL ? g_strdup(outputs[0]) : default_path(job, input);
     return g_memdup2(&(Rejects){.job = job}, sizeof(Rejects));
 }

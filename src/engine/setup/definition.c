@@ -205,7 +205,8 @@ static void warn_of_lost_settings(const Family *wanted, const Family *made)
     for (g_hash_table_iter_init(&entries, wanted->attributes);
          g_hash_table_iter_next(&entries, &key, &value);) {
         const char *found = made != NULL ? g_hash_table_lookup(made->attributes, key) : NULL;
-        gboolean is_default = g_strv_contains((const char *[]){"", "false", "NONE", NULL}, value);
+        gboolean is_default =
+            g_strv_contains((const char *[]){"", "false", "FALSE", "NONE", "0", "65536", NULL}, value);
         if (found != NULL ? g_ascii_strcasecmp(found, value) != 0 : !is_default)
             g_warning("the gateway could not give family '%s' the setting %s=%s", name, (const char *)key,
                       (const char *)value);

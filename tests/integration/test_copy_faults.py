@@ -10,6 +10,8 @@ from support.proxy import ALWAYS, Proxy, cut, drop, fail, rewrite, stall, trickl
 from support.rig import LOOPBACK
 from support.samples import assert_cells, grid, row_key
 
+pytestmark = pytest.mark.once
+
 CELLS = grid(4000, size=500)
 SMALL_BATCHES = ("--memory", "8MB")
 TOO_BUSY = "Failed 1 action: org.apache.hadoop.hbase.RegionTooBusyException: Over memstore limit=16.0 M"

@@ -8,6 +8,8 @@ from support.cells import cell
 from support.proxy import ALWAYS, fail, stall
 from support.samples import assert_cells, assert_reported, grid, row_key
 
+pytestmark = pytest.mark.once
+
 MEMORY_MB = 16
 # Several times the budget each.
 SHAPES = {

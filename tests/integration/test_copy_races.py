@@ -8,6 +8,8 @@ from support.cells import cell, now_ms
 from support.proxy import ALWAYS, PUTS, drop
 from support.samples import assert_cells, assert_reported, grid
 
+pytestmark = pytest.mark.once
+
 HOUR = 3_600_000
 
 

@@ -10,6 +10,8 @@ import pytest
 from support.proxy import ALWAYS
 from support.samples import assert_cells, grid, row_key
 
+pytestmark = pytest.mark.once
+
 # The second of the four regions is empty.
 SPLITS = [row_key(1000), row_key(2000), row_key(3000)]
 CELLS = grid(1000, size=500) + grid(3000, size=500, first=2000)

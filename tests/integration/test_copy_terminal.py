@@ -15,6 +15,8 @@ from support.ferry import wait_until
 from support.proxy import ALWAYS, drop, stall
 from support.samples import assert_cells, grid
 
+pytestmark = pytest.mark.once
+
 CELLS = grid(3000, size=200)
 
 

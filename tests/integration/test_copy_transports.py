@@ -11,6 +11,8 @@ from support.proxy import Proxy
 from support.rig import LOOPBACK
 from support.samples import assert_cells, assert_reported, grid, row_key
 
+pytestmark = pytest.mark.once
+
 WIRES = [(framed, protocol) for framed in ("false", "true") for protocol in ("binary", "compact")]
 FAMILIES = {"f": {"VERSIONS": 3, "COMPRESSION": "GZ", "BLOOMFILTER": "ROWCOL", "BLOCKSIZE": 8192}}
 SPLITS = [b"\x00\x01", row_key(1500), b"\xff\xfe"]

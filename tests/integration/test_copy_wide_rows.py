@@ -9,6 +9,8 @@ from support.idl import ttypes
 from support.proxy import ALWAYS, Proxy, drop, stall
 from support.samples import assert_cells, assert_reported, grid
 
+pytestmark = pytest.mark.once
+
 WIDE = grid(1, 1200, 10_000, first=100)
 CELLS = grid(100) + WIDE + grid(100, first=101)
 SMALL_MEMORY = ("--memory", "8MB")

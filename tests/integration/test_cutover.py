@@ -10,6 +10,8 @@ from support.ferry import wait_until
 from support.pairs import OLD, READS, application_writing, deleting, numbered_rows
 from support.proxy import ALWAYS, WRITES, drop, stall
 
+pytestmark = pytest.mark.once
+
 NO_GO = (1, 4)
 
 

@@ -13,6 +13,8 @@ from support.releases import RELEASES, SeenThroughNewest
 from support.rpc_proxy import RpcProxy
 from support.spread import RestlessCluster, running
 
+pytestmark = pytest.mark.once
+
 HISTORIES = int(os.environ.get("HBFERRY_HISTORIES", 400))
 FIRST_SEED = int(os.environ.get("HBFERRY_SEED", 1))
 PER_TABLE = min(500, HISTORIES // 2)

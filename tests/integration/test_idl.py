@@ -10,7 +10,7 @@ import pytest
 from support import ROOT
 from support.idl import compile_idl, hbase_idl
 
-pytestmark = pytest.mark.unsanitized
+pytestmark = [pytest.mark.once, pytest.mark.unsanitized]
 
 
 OURS = ROOT / "src/backend/thrift"

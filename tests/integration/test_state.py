@@ -11,6 +11,8 @@ from support.cells import cell, now_ms
 from support.ferry import wait_until
 from support.pairs import Pair, deleting, numbered_rows, reasons
 
+pytestmark = pytest.mark.once
+
 REDONE_SECONDS = 4
 
 

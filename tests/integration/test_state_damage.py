@@ -7,6 +7,8 @@ import pytest
 from support.cells import cell
 from support.pairs import OLD, deleting, numbered_rows
 
+pytestmark = pytest.mark.once
+
 PAGE = 4096
 COLUMNS = [f"f:{number}" for number in range(10)]
 

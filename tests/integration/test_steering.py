@@ -17,6 +17,8 @@ from support.ferry import wait_until
 from support.rig import LOOPBACK
 from support.samples import assert_cells, grid
 
+pytestmark = pytest.mark.once
+
 CELLS = grid(3000, 1, 100)
 SLOW = ("--max-rate", "100rows")
 

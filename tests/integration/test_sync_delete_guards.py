@@ -9,6 +9,8 @@ from support.ferry import wait_until
 from support.pairs import OLD, deleting, numbered_rows
 from support.proxy import ALWAYS
 
+pytestmark = pytest.mark.once
+
 WAYS_TO_DELETE = {
     "catch-up": (),
     "sweep": ("--sweep",),

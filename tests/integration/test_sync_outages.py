@@ -12,6 +12,8 @@ from support.ferry import wait_until
 from support.pairs import READS, Pair, deleting, numbered_rows
 from support.proxy import ALWAYS, WRITES, drop, fail, stall
 
+pytestmark = pytest.mark.once
+
 OUTAGE_SECONDS = int(os.environ.get("HBFERRY_OUTAGE_SECONDS", 3))
 FAULTS = {"hangs up": drop, "is silent": stall(), "reports errors": fail("Connection refused")}
 

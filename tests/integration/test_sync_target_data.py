@@ -7,6 +7,8 @@ import pytest
 from support.cells import Kind, cell, in_scan_order, marker, now_ms
 from support.pairs import OLD, Pair, deleting, numbered_rows, reasons
 
+pytestmark = pytest.mark.once
+
 both_keep_policies = pytest.mark.parametrize("policy", ["keep", "keep-column"])
 
 

@@ -16,6 +16,8 @@ from support.proxy import ALWAYS, stall
 from support.rig import LOOPBACK
 from support.samples import assert_cells, grid, row_key
 
+pytestmark = pytest.mark.once
+
 NO_SPLITS = "org.apache.hadoop.hbase.regionserver.DisabledRegionSplitPolicy"
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 SPLIT = 1500
@@ -70,7 +72,6 @@ def test_a_region_that_cannot_flush_is_spared_and_named_and_the_other_finishes(f
     assert "store files of region ['', 'row0001500')" in wait_for_limit(ferry, "store-files")["limit"]
 
 
-@pytest.mark.once
 def test_by_native_rpc_the_servers_give_their_figures_with_no_web_port(ferry, table, target):
     assert_full_region_is_spared(ferry, table, target, "--info-port", 0, natively=True)
 
@@ -174,7 +175,6 @@ def test_a_source_that_slows_down_gets_rest_and_keeps_its_cache(ferry, table, ta
     assert_cells(copy, CELLS)
 
 
-@pytest.mark.once
 def test_shards_that_write_one_region_together_spare_it(ferry, table, target):
     copy = target.table().create(attributes=NEVER_COMPACTS)
     runs = [ferry.start("copy", table, copy, "--shard", f"{i}/3", "--retry-for", "4s") for i in range(3)]

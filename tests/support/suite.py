@@ -62,7 +62,7 @@ def integration_tests(build):
         start_all(EACH_ONCE)
         command += ["-m", "not unsanitized"]
     else:
-        command += ["-m", "not once"]
+        command += ["-m", "unsanitized or not once"]
     status = subprocess.call(command, env=os.environ | {"HBFERRY": f"{build}/hbferry"})
     cases = ElementTree.parse(results).iter("testcase") if results.exists() else ()
     counts = Counter(outcome(not {part.tag for part in c} & {"failure", "error", "skipped"}) for c in cases)

@@ -130,7 +130,9 @@ static void test_other_peoples_memstores_never_hold_a_job_for_good(void)
     Limits limits = limits_default();
     Governor *governor = governor_new(schema, 1, TRUE, TRUE);
     limits.heap = 2048.0 * MIB;
-    governor_set_regions(governor, g_array_append_vals(regions, &(Region){{0}, g_strdup("host"), 1, 1}, 1));
+    governor_set_regions(
+        governor,
+        g_array_append_vals(regions, &(Region){.host = g_strdup("host"), .port = 1, .start_code = 1}, 1));
     governor_set_limits(governor, &name, &limits);
     for (int tab = 0; tab < 2; tab++) {
         g_string_append_printf(page, "<div id=\"tab_region%sStats\">", tab == 0 ? "Store" : "Memstore");

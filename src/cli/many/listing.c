@@ -99,8 +99,9 @@ GPtrArray *list_chosen_tables(const Invocation *invocation, const GPtrArray *kno
     if (!read_wanted(&invocation->options, wanted, error))
         return NULL;
     if (known == NULL)
-        known = listed = of_files ? folder_list_tables(invocation->arguments[0], error)
-                                  : list_cluster(invocation, &word, error);
+        listed = of_files ? folder_list_tables(invocation->arguments[0], error)
+                          : list_cluster(invocation, &word, error);
+    known = known != NULL ? known : listed;
     if (known == NULL || (!of_files && !check_sections(invocation->config, known, error)))
         return NULL;
     if (wanted->len == 0)

@@ -123,10 +123,15 @@ static char *describe(const DistcpTally *tally)
     return g_string_free(line, FALSE);
 }
 
+static gboolean shows_progress(const Copying *copying)
+{
+    return !copying->invocation->options.quiet && isatty(STDERR_FILENO);
+}
+
 static gboolean show_progress(gpointer data)
 {
     const Copying *copying = data;
-    if (!copying->invocation->options.quiet && isatty(STDERR_FILENO)) {
+    if (shows_progress(copying)) {
         g_autofree char *line = describe(&copying->tally);
         print_progress(line);
     }
@@ -145,7 +150,8 @@ static void copy_and_watch(Copying *copying)
     g_thread_join(thread);
     for (gsize i = 0; i < G_N_ELEMENTS(sources); i++)
         g_source_remove(sources[i]);
-    print_progress(NULL);
+    if (shows_progress(copying))
+        print_progress(NULL);
 }
 
 static int conclude(const Copying *copying, gint64 duration)

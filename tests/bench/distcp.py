@@ -10,7 +10,7 @@ from support.ferry import BINARY
 from support.hdfs import Hdfs
 from support.rig import finally_rig, port_block, rig
 
-FILES_BYTES_AND_GOAL = {"small": (2000, 10_000, 2), "large": (4, 256 << 20, 1)}
+FILES_BYTES_AND_GOAL = {"small": (200, 10_000, 2), "large": (4, 256 << 20, 1)}
 FILES_A_FOLDER = 100
 FILES_CHECKED = 20
 

@@ -31,6 +31,7 @@ HEAP_AND_SETTINGS = {
     "roomy": ("4g", {}),
     "tight": ("1g", SMALL_MEMSTORES),
     "small-heap": ("384m", {}),
+    "tight-heap": ("256m", SMALL_MEMSTORES),
 }
 
 AT_REST_SHARE = 0.1

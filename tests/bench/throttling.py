@@ -94,6 +94,7 @@ SECTIONS = {
     "throttle:tight": partial(busy_target, role="tight"),
     "throttle:one-region": partial(busy_target, role="tight", regions=1),
     "throttle:small-heap": partial(busy_target, role="small-heap"),
+    "throttle:tight-heap": partial(busy_target, role="tight-heap", regions=16),
     "throttle:no-jmx": without_figures,
     "throttle:roomy": roomy_target,
 }

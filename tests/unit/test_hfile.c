@@ -5,6 +5,8 @@
 
 #include <glib/gstdio.h>
 
+#include <glib/gstdio.h>
+
 static Span random_bytes(GRand *random, Batch *batch, gint least, gint most)
 {
     gsize len = (gsize)g_rand_int_range(random, least, most + 1);
@@ -50,10 +52,11 @@ static GString *write_file(Cells cells, const HFileStyle *style)
     return file;
 }
 
+static char *folder;
+
 static Batch *read_file(Span bytes, GError **error)
 {
-    g_autofree char *path = g_build_filename(g_get_user_cache_dir(), "file", NULL);
-    g_mkdir_with_parents(g_get_user_cache_dir(), 0700);
+    g_autofree char *path = g_build_filename(folder, "file", NULL);
     g_assert_true(g_file_set_contents_full(path, (const char *)bytes.data, (gssize)bytes.len, 0, 0600, NULL));
     g_autoptr(FileStore) store = local_store_new(NULL);
     g_auto(FileReader) file = {.store = store, .path = path};
@@ -160,11 +163,17 @@ static void test_reader_refuses_blocks_out_of_order(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
+    folder = g_dir_make_tmp("hbferry-hfile-XXXXXX", NULL);
     g_test_add_func("/hfile/round-trip", test_round_trip);
     g_test_add_func("/hfile/damage-is-refused-or-harmless", test_damage_is_refused_or_harmless);
     g_test_add_func("/hfile/writer-refuses-what-a-server-would-not",
                     test_writer_refuses_what_a_server_would_not);
     g_test_add_func("/hfile/reader-refuses-blocks-out-of-order", test_reader_refuses_blocks_out_of_order);
-    return g_test_run();
+    int status = g_test_run();
+    g_autofree char *path = g_build_filename(folder, "file", NULL);
+    g_remove(path);
+    g_rmdir(folder);
+    g_free(folder);
+    return status;
 }

@@ -18,6 +18,7 @@ test:
 matrix:
 	@tests/install-packages test
 	@$(MAKE) --no-print-directory -s -j$(JOBS) $(VENV)/ready build/hbferry
+	@$(PYTHON) -m pytest -q -n 4 --dist=loadfile -m long tests/integration
 	@HBFERRY_MATRIX=1 $(PYTHON) -m pytest -v -n 4 tests/integration/test_scenario.py
 	@HBFERRY_MATRIX=1 $(PYTHON) -m pytest -v -n 4 tests/integration/test_histories.py tests/integration/test_native.py \
 		-k "native_rpc or backpressure"

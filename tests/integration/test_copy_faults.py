@@ -174,7 +174,7 @@ def test_an_error_that_claims_to_be_final_is_waited_out_while_the_cluster_is_dow
 
 
 def test_such_an_error_ends_the_run_when_the_cluster_is_up(run_copy, source_proxy):
-    final = source_proxy.after("getScannerResults", fail("no way", False), when=carries_rows, times=ALWAYS)
+    final = source_proxy.after("getScannerResults", fail("no way", False), times=ALWAYS)
     assert "no way" in run_copy("--readers", 1, expect=4, timeout=30).stderr
     assert final.fired == 5
 

@@ -96,6 +96,7 @@ def both(ferry, stock):
         ("-overwrite -filters FILTERS @TREE @OUT/tree", {"files": 4}),
     ],
 )
+@pytest.mark.long
 def test_the_same_trees_result(both, tree, tmp_path, words, counts):
     for out in both:
         plant(f"{out}/tree", {} if words.endswith("new") else STALE)

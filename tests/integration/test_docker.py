@@ -41,6 +41,7 @@ def test_the_linter_passes_the_dockerfiles():
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.long
 def test_the_services_commands_follow_a_live_table(services, ferry, source):
     table = source.table()
     with ExitStack() as stack:

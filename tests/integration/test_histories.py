@@ -63,6 +63,7 @@ def test_random_histories_keep_every_promise(new_trial, seed, policy):
     assert [kill for kill in KILLS if not trial.tally[kill]] == []
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("seed", "policy"), TRIALS[::5])
 def test_so_do_rows_that_are_merged_in_parts(new_trial, target_proxy, seed, policy):
     scanners = target_proxy.before("openScanner", lambda _call: None)

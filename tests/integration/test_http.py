@@ -45,6 +45,7 @@ def test_thrift_holds_no_scanner_behind_a_balancer(ferry, reach, target, copy):
     assert run.summary["retries"] == 0
 
 
+@pytest.mark.long
 def test_rest_does_not_take_another_gateways_404_for_the_end(ferry, reach, table, copy):
     endpoint = reach(REST)
     with endpoint.stand_behind(balancer(REST, REST_HTTPS)) as front:

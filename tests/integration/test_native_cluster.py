@@ -16,7 +16,7 @@ from support.rig import LOOPBACK
 from support.samples import AWKWARD_FAMILIES, assert_cells, grid, row_key
 from support.spread import SecureCluster, running
 
-pytestmark = pytest.mark.once
+pytestmark = pytest.mark.long
 
 SPLITS = [row_key(2000), row_key(4000), row_key(6000)]
 CELLS = grid(8000, size=200)

@@ -51,7 +51,7 @@ def test_a_pass_that_gave_up_leaves_its_changes_to_the_next(pair, target_proxy):
     pair.assert_equal()
 
 
-@pytest.mark.unsanitized
+@pytest.mark.long
 @pytest.mark.timeout(400 + OUTAGE_SECONDS)
 def test_followers_outlive_a_cluster_that_is_down(ferry, source, target):
     """The cluster that goes down is the target of one job and the source of another."""

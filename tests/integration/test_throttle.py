@@ -20,10 +20,10 @@ pytestmark = pytest.mark.once
 
 NO_SPLITS = "org.apache.hadoop.hbase.regionserver.DisabledRegionSplitPolicy"
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-SPLIT = 1500
+SPLIT = 2200
 CELLS = grid(SPLIT + 300, 1, 10_000)
 FIRST_REGION, SECOND_REGION = CELLS[:SPLIT], CELLS[SPLIT:]
-# The first region gets 15 MB. It can flush three times, and never compacts.
+# The first region gets 22 MB. It can flush three times, and never compacts.
 NEVER_COMPACTS = {
     "MEMSTORE_FLUSHSIZE": 2 << 20,
     "SPLIT_POLICY": NO_SPLITS,
@@ -59,7 +59,7 @@ def assert_full_region_is_spared(ferry, table, target, *options, natively=False)
     copy = target.table().create(splits=[row_key(SPLIT)], attributes=NEVER_COMPACTS)
     address = target.native_url(copy) if natively else copy
     run = ferry.run("copy", table, address, "--retry-for", "6s", *options, expect=4)
-    assert "stays blocked: no room in the store files of region ['', 'row0001500')" in run.stderr
+    assert "stays blocked: no room in the store files of region ['', 'row0002200')" in run.stderr
     assert 0 < len(copy.scan(stop=row_key(SPLIT))) < SPLIT
     assert_cells(copy, SECOND_REGION, start=row_key(SPLIT))
     assert_takes_writes(copy)
@@ -69,7 +69,7 @@ def assert_full_region_is_spared(ferry, table, target, *options, natively=False)
 def test_a_region_that_cannot_flush_is_spared_and_named_and_the_other_finishes(ferry, table, target):
     copy = assert_full_region_is_spared(ferry, table, target)
     ferry.start("copy", table, copy)
-    assert "store files of region ['', 'row0001500')" in wait_for_limit(ferry, "store-files")["limit"]
+    assert "store files of region ['', 'row0002200')" in wait_for_limit(ferry, "store-files")["limit"]
 
 
 def test_by_native_rpc_the_servers_give_their_figures_with_no_web_port(ferry, table, target):
@@ -150,9 +150,9 @@ def test_a_stalled_region_holds_up_no_other_and_gets_no_more_writes(ferry, table
     rule = target_proxy.before("putMultiple", stall(), when=to_first_region, times=ALWAYS)
     patience = ("--timeout", "6s", "--retry-for", "1s")
     run = ferry.start("copy", table, target_proxy.url(copy), "--info-port", 0, "--memory", "16MB", *patience)
-    assert "region ['', 'row0001500')" in wait_for_limit(ferry, "write-latency")["limit"]
+    assert "region ['', 'row0002200')" in wait_for_limit(ferry, "write-latency")["limit"]
     run.wait(4)
-    assert "region ['', 'row0001500')" in run.stderr and "stays blocked" in run.stderr
+    assert "region ['', 'row0002200')" in run.stderr and "stays blocked" in run.stderr
     assert_cells(copy, SECOND_REGION)
     assert (
         len({call.args.tputs[0].row for call in target_proxy.seen("putMultiple") if to_first_region(call)})

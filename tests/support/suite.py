@@ -60,9 +60,9 @@ def integration_tests(build):
     command += [f"--numprocesses={WORKERS}", "--dist=loadfile", "--durations=5"]
     if build.endswith("sanitize"):
         start_all(EACH_ONCE)
-        command += ["-m", "not unsanitized"]
+        command += ["-m", "not long and not unsanitized"]
     else:
-        command += ["-m", "unsanitized or not once"]
+        command += ["-m", "not long and (unsanitized or not once)"]
     status = subprocess.call(command, env=os.environ | {"HBFERRY": f"{build}/hbferry"})
     cases = ElementTree.parse(results).iter("testcase") if results.exists() else ()
     counts = Counter(outcome(not {part.tag for part in c} & {"failure", "error", "skipped"}) for c in cases)

@@ -175,9 +175,11 @@ static inline gboolean backend_fail_with_complaint(const char *complaint, gboole
                                    error);
 }
 
+#define TABLE_IS_DISABLED "the table is disabled"
+
 static inline gboolean backend_fail_disabled(GError **error)
 {
-    return fail(error, FERRY_ERROR_REFUSED, "the table is disabled; enable it first");
+    return fail(error, FERRY_ERROR_REFUSED, TABLE_IS_DISABLED "; enable it first");
 }
 
 /* Fails unless a reply's rows are in the range that was asked for. */

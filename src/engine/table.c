@@ -10,6 +10,8 @@ enum {
     /* A reply that makes no sense, or a refusal with no reason, rarely gets better. */
     SENSELESS_TRIES = 5,
     MOST_TIMEOUT_DOUBLINGS = 3,
+    /* About six seconds. */
+    TRIES_BESIDE_A_CREATOR = 7,
 };
 
 static void name_table(const Table *table, GError **error)
@@ -205,11 +207,21 @@ GPtrArray *table_list_neighbours(Table *table, GError **error)
     return NULL;
 }
 
+/* Another table's job or another shard may be halfway through creating the namespace or the table. */
+static void allow_for_other_creators(Attempt *attempt)
+{
+    if (!attempt->table->endpoint.is_source && attempt->backoff.failures < TRIES_BESIDE_A_CREATOR &&
+        g_regex_match_simple("NamespaceNotFound|NamespaceExist|TableExists|" TABLE_IS_DISABLED,
+                             attempt->error->message, G_REGEX_RAW, 0))
+        attempt->error->code = FERRY_ERROR_TRANSIENT;
+}
+
 gboolean table_describe(Table *table, Schema **out_schema, GError **error)
 {
     for (g_auto(Attempt) attempt = {.table = table}; attempt_next(&attempt, error);) {
         if (attempt.backend->describe(attempt.connection, out_schema, &attempt.error))
             return TRUE;
+        allow_for_other_creators(&attempt);
     }
     return FALSE;
 }
@@ -256,6 +268,7 @@ gboolean table_create(Table *table, const Schema *schema, const GPtrArray *split
         /* The reply may have been lost, or another job may have been quicker. */
         if (table_describe(table, &found, NULL) && found != NULL)
             return TRUE;
+        allow_for_other_creators(&attempt);
     }
     return FALSE;
 }

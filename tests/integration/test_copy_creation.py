@@ -3,7 +3,7 @@
 import pytest
 
 from support.cells import cell, now_ms
-from support.proxy import ALWAYS, drop
+from support.proxy import ALWAYS, drop, fail
 from support.samples import assert_cells
 
 FAMILIES = {
@@ -97,3 +97,18 @@ def test_phoenix_coprocessors_draw_a_warning_and_stay_behind(ferry, table, sourc
     assert "phoenix" in run.stderr.lower()
     assert "coprocessor$1" not in copy.attributes()
     assert_cells(copy, CELLS)
+
+
+def test_a_namespace_or_table_that_another_job_is_still_creating_is_waited_for(
+    ferry, source, target, target_proxy
+):
+    def not_yet(call):
+        call.result.success = False
+
+    cells = [cell("r", "f:q", 1, "v")]
+    table, copy = source.table().create().put(cells), target.table()
+    missing = fail("org.apache.hadoop.hbase.NamespaceNotFoundException: n", can_retry=False)
+    creating = target_proxy.before("createTable", missing, times=2)
+    enabling = target_proxy.after("isTableEnabled", not_yet, times=2)
+    ferry.copy(table, target_proxy.url(copy))
+    assert (creating.fired, enabling.fired, copy.scan()) == (2, 2, cells)

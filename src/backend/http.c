@@ -268,8 +268,9 @@ static gboolean await_reply(HttpClient *client, GError **error)
                                     client->result == CURLE_COULDNT_RESOLVE_PROXY ||
                                     (client->result == CURLE_OPERATION_TIMEDOUT && client->sendings == 0);
     client->reply.sent = client->sendings > 0;
-    /* A server may turn a request down, and hang up on the rest of it. */
-    return client->reply.status >= 300 || check_result(client, error);
+    /* A server may turn a request down, and hang up on the rest of it. A reply that breaks off is read as far
+     * as it came. */
+    return client->reply.status >= 300 || client->piece->len > 0 || check_result(client, error);
 }
 
 gboolean http_begin(HttpClient *client, const HttpRequest *request, GError **error)
@@ -314,7 +315,7 @@ gboolean http_next(HttpClient *client, Span *out_piece, GError **error)
     }
     client->piece_given = TRUE;
     *out_piece = (Span){(const guint8 *)client->piece->str, client->piece->len};
-    return check_result(client, error);
+    return out_piece->len > 0 || check_result(client, error);
 }
 
 GBytes *http_rest(HttpClient *client, GError **error)

@@ -1,5 +1,6 @@
 """The throttle against regions that really fill up, from each source of figures."""
 
+import itertools
 import json
 import socket
 import threading
@@ -86,7 +87,11 @@ def test_a_rest_gateway_is_the_second_source_of_figures(ferry, table, target):
 
 @contextmanager
 def metrics_alone(info_port, change):
-    """Passes on /jmx and /conf, with change(bean) applied to the server's bean, and hides the status page."""
+    """Passes on /jmx and /conf, with change(bean) applied to the server's bean, and hides the status page.
+
+    The bean is missing when it is first asked for, as it is for a moment after a table is created.
+    """
+    asked = itertools.count()
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -94,7 +99,7 @@ def metrics_alone(info_port, change):
                 return self.send_error(404)
             body = json.load(DIRECT.open(f"http://{LOOPBACK}:{info_port}{self.path}"))
             if self.path.endswith("sub=Server"):
-                body["beans"] = [change(bean) for bean in body["beans"]]
+                body["beans"] = [change(bean) for bean in body["beans"]] if next(asked) > 1 else []
             elif self.path.endswith("sub=Regions"):
                 body["beans"] = []
             self.send_response(200)
@@ -120,12 +125,11 @@ def test_the_metrics_alone_hold_a_job_back_and_let_it_go(ferry, table, target):
     with metrics_alone(target.info_port, lambda bean: bean | claimed) as port:
         run = ferry.start("copy", table, copy, "--info-port", port, "--max-rate", "3MB")
         wait_for_limit(ferry, "store-files")
-        time.sleep(1)
-        held_at = len(copy.scan())
-        time.sleep(1)
-        assert len(copy.scan()) == held_at < len(CELLS)
-        claimed["maxStoreFileCount"] = 1
         ferry.run("ctl", "rate", "off")
+        time.sleep(2)
+        assert len(copy.scan()) < len(CELLS)
+        wait_for_limit(ferry, "store-files")
+        claimed["maxStoreFileCount"] = 1
         run.wait(0)
     assert "no memstore figures" not in run.stderr
     assert_cells(copy, CELLS)

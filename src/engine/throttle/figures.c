@@ -77,10 +77,16 @@ static json_t *load(Span json)
     return json_loadb((const char *)json.data, json.len, JSON_DECODE_INT_AS_REAL, NULL);
 }
 
-/* There is none for a moment after regions open or close. */
 static json_t *first_bean(const json_t *root)
 {
     return json_array_get(json_object_get(root, "beans"), 0);
+}
+
+gboolean is_blank_bean(Span json)
+{
+    g_autoptr(json_t) root = load(json);
+    return json_is_array(json_object_get(root, "beans")) &&
+           *json_get_text(first_bean(root), "tag.serverName") == '\0';
 }
 
 gboolean parse_configuration(Span json, Limits *limits)

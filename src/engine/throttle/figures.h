@@ -69,6 +69,9 @@ gboolean parse_status_page(Span html, const char *table, Figures *figures);
 gboolean parse_cluster_status(Span json, const ServerName *name, const char *table, Limits *limits,
                               Figures *figures);
 
+/* A server restarts its metrics after regions open or close, and has no bean for that moment. */
+gboolean is_blank_bean(Span json);
+
 /* Several servers of one host cannot all have the same web port. */
 gboolean is_other_servers_bean(Span json, const ServerName *name);
 

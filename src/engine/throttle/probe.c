@@ -184,7 +184,7 @@ static gboolean read_limits(Probe *probe, Watch *watch)
     if (whole || !watch->has_limits)
         pass_on_limits(probe, watch, &limits);
     watch->has_limits = TRUE;
-    return whole;
+    return whole && !is_blank_bean(span_of_bytes(bean));
 }
 
 GBytes *fetch_rest_status(HttpClient *http, const ThrottleSettings *settings, Table *target, GError **error)
@@ -227,6 +227,7 @@ static gboolean read_source(Probe *probe, Watch *watch, Source source, Figures *
         return body != NULL && parse_status_page(span_of_bytes(body), address->table, figures);
     case SOURCE_SERVER_BEAN:
         body = fetch(probe, watch, SERVER_BEAN);
+        watch->sources[source].ever_answered |= is_blank_bean(span_of_bytes(body));
         return parse_server_bean(span_of_bytes(body), figures);
     case SOURCE_REGIONS_BEAN:
         body = fetch(probe, watch, BEANS "Regions");

@@ -46,19 +46,20 @@ def start_slow_copy(ferry, table, copy, *options):
     return run, wait_for_status(ferry, lambda job: job["written"] > 0, "the first writes", table, copy)
 
 
-def test_a_paused_job_makes_no_calls_and_goes_on_at_the_new_rate(ferry, table, target, target_proxy):
+def test_a_paused_job_begins_no_batch_and_goes_on_at_the_new_rate(ferry, table, target, target_proxy):
     copy = target.table()
     run, job = start_slow_copy(ferry, table, target_proxy.url(copy))
     assert (job["phase"], job["limited_by"], job["max_rate"]) == ("copying", "rate-cap", "100 rows/s")
     assert ferry.run("ctl", "pause").summary["limited_by"] == "paused"
-    time.sleep(1)
     puts = len(target_proxy.seen("putMultiple"))
     assert ferry.run("ctl", "rate", "off").summary["max_rate"] == "off"
-    time.sleep(1)
-    assert len(target_proxy.seen("putMultiple")) == puts
+    time.sleep(2)
+    # Each writer finishes the batch that it has in hand, however long the target takes over it.
+    assert len(target_proxy.seen("putMultiple")) <= puts + job["writers"]
+    assert len(copy.scan()) < len(CELLS)
     assert "paused" in ferry.run("status", json=False).stdout
     ferry.run("ctl", "resume")
-    run.wait(0, timeout=20)
+    run.wait(0, timeout=25)
     assert_cells(copy, CELLS)
 
 

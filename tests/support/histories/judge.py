@@ -73,6 +73,11 @@ class Judge:
         self.note(f"which leaves the {side} with {_spell_all(visible)}")
         self._changed_since_sweep = True
 
+    def target_lost_markers(self, markers):
+        """Even a flush drops one that newer versions hide, and the cell under it must be deleted again."""
+        self.note(f"which drops the target's {_spell_all(markers)}")
+        self._changed_since_sweep = True
+
     def target_compacted(self):
         self._tally["deletes whose marker was compacted"] += len(self._deleted)
         self._deleted_unconfirmed.clear()

@@ -31,6 +31,10 @@ def _by_row(cells):
     return rows
 
 
+def _markers(table):
+    return _by_row(cell for cell in table.stream(raw=True) if cell.kind != Kind.PUT)
+
+
 def _apply(table, writes):
     table.put([cell for cell in writes if cell.kind == Kind.PUT])
     table.delete([cell for cell in writes if cell.kind != Kind.PUT])
@@ -105,13 +109,15 @@ class Trial:
 
     def _housekeep(self, side, chore):
         table = getattr(self._pair, side)
-        before = _by_row(table.stream())
+        before, markers_before = _by_row(table.stream()), _markers(table)
         getattr(table, chore)()
-        after = _by_row(table.stream())
+        after, markers_after = _by_row(table.stream()), _markers(table)
         for row, judge in self._judges.items():
             judge.note(f"{side}: {chore}")
             if before[row] != after[row]:
                 judge.housekeeping_changed(side, after[row])
+            if side == "target" and markers_before[row] != markers_after[row]:
+                judge.target_lost_markers(markers_before[row] - markers_after[row])
             if (side, chore) == ("target", "major_compact"):
                 judge.target_compacted()
 
@@ -136,7 +142,7 @@ class Trial:
 
     def _judge_sweep(self, run, target):
         source = _by_row(self._pair.source.stream())
-        markers = _by_row(cell for cell in self._pair.target.stream(raw=True) if cell.kind != Kind.PUT)
+        markers = _markers(self._pair.target)
         reported = defaultdict(dict)
         for line in run.report:
             place = line["family"].encode(), line["qualifier"].encode(), line["timestamp"]

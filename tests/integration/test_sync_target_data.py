@@ -97,6 +97,26 @@ def test_a_masked_cell_does_not_appear_when_the_marker_goes(pair):
     assert pair.target.scan(raw=True) == [kept]
 
 
+def test_a_replaced_cell_that_hbase_brings_back_is_still_the_jobs(ferry, source, target):
+    pair = Pair.create(ferry, source, target, {"f": {"VERSIONS": 3}}, {"f": {"VERSIONS": 1}})
+    lossy = ("--accept-loss", "versions")
+    first = pair.synced(numbered_rows(100), *lossy)
+    pair.target.flush()
+    second = [each._replace(value=b"second") for each in first]
+    pair.source.put(second)
+    pair.sweep(*lossy)
+    newer = [each._replace(timestamp=OLD + 1) for each in second]
+    pair.source.put(newer)
+    pair.sweep(*lossy)
+    pair.target.flush()
+    assert pair.target.scan(raw=True) == in_scan_order(first + newer)
+    pair.source.delete([each._replace(kind=Kind.DELETE_VERSION) for each in newer])
+
+    pair.sweep(*lossy)
+
+    assert pair.target.scan() == second
+
+
 def test_cells_found_equal_become_the_jobs(pair):
     cells = numbered_rows(3)
     pair.target.put(cells)

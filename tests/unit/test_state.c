@@ -1,6 +1,7 @@
 /* The ledger and the finished ranges, against plain arrays. */
 #include "engine/state/checkpoint.h"
 #include "engine/state/ledger.h"
+#include "engine/state/replaced.h"
 
 enum {
     ROWS = 1500,
@@ -136,6 +137,22 @@ static void test_a_damaged_segment_is_noticed(void)
     g_assert_nonnull(strstr(error->message, "damaged"));
 }
 
+static void test_the_latest_replaced_cells_are_remembered(void)
+{
+    g_autoptr(Batch) batch = make_cells();
+    g_autoptr(State) state = state_open(NULL, STATE_TEMPORARY, FALSE, NULL);
+    const gsize order[] = {0, 1, 2, 0, 3};
+    state_begin(state);
+    for (gsize i = 0; i < G_N_ELEMENTS(order); i++) {
+        Action put = {.replaced = &batch->cells.at[order[i]]};
+        replaced_add(state, &(Plan){&put, 1, 1}, 3);
+    }
+    ledger_look_up(state, (Cells){0}, batch->cells);
+    for (gsize i = 0; i < CELLS; i++)
+        g_assert_cmpuint(batch->cells.at[i].ledger, ==, i < 4 && i != 1 ? LEDGER_UNSURE : LEDGER_NONE);
+    g_assert_true(state_commit(state, NULL));
+}
+
 /* Piece 0 starts at the table's beginning, and piece 255 ends at its end. */
 static KeyRange piece(int index)
 {
@@ -176,6 +193,8 @@ int main(int argc, char **argv)
     g_test_add_func("/state/ledger-agrees-with-an-array", test_ledger_agrees_with_an_array);
     g_test_add_func("/state/only-confirmed-cells-are-present", test_only_confirmed_cells_are_present);
     g_test_add_func("/state/a-damaged-segment-is-noticed", test_a_damaged_segment_is_noticed);
+    g_test_add_func("/state/the-latest-replaced-cells-are-remembered",
+                    test_the_latest_replaced_cells_are_remembered);
     g_test_add_func("/state/ranges-left-are-those-not-finished", test_ranges_left_are_those_not_finished);
     return g_test_run();
 }

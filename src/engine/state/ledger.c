@@ -1,3 +1,4 @@
+#include "engine/state/replaced.h"
 #include "engine/state/segment.h"
 
 static void index_entries(Segment *segment)
@@ -28,7 +29,7 @@ static gsize count_before(Cells cells, const Cell *place)
     return count;
 }
 
-void ledger_look_up(State *state, Cells first, Cells second)
+static void look_up_in_segments(State *state, Cells first, Cells second)
 {
     g_auto(Segment) segment = segment_new();
     Cells *runs[] = {&first, &second};
@@ -51,6 +52,12 @@ void ledger_look_up(State *state, Cells first, Cells second)
                 inside.at[i].ledger = print_map_get(&segment.map, inside.at[i].print);
         }
     }
+}
+
+void ledger_look_up(State *state, Cells source, Cells target)
+{
+    look_up_in_segments(state, source, target);
+    replaced_look_up(state, target);
 }
 
 gboolean ledger_overlaps(State *state, const KeyRange *rows)
@@ -220,6 +227,7 @@ Promise ledger_write_ahead(State *state, const Plan *plan, const KeyRange *own_r
     if (own_rows != NULL && only_adds_cells(plan) && !ledger_overlaps(state, own_rows))
         return promise_cells(state, plan);
     apply(state, plan, action_changes_ahead);
+    replaced_add(state, plan, MOST_REPLACED);
     return NO_PROMISE;
 }
 

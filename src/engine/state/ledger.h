@@ -12,7 +12,7 @@
 #include "engine/state/state.h"
 
 /* Sets `ledger` in each cell of two ordered runs. */
-void ledger_look_up(State *state, Cells first, Cells second);
+void ledger_look_up(State *state, Cells source, Cells target);
 
 gboolean ledger_overlaps(State *state, const KeyRange *rows);
 

@@ -27,6 +27,7 @@ static const char tables[] =
     " stop_row BLOB, stop_family BLOB, stop_qualifier BLOB, tidy_count INT, untidy INT, checksum INT, "
     "entries BLOB);"
     "CREATE TABLE promised (first INTEGER PRIMARY KEY, last INT);"
+    "CREATE TABLE replaced (id INTEGER PRIMARY KEY, print INT UNIQUE);"
     "CREATE UNIQUE INDEX ledger_by_stop ON ledger (stop_row, stop_family, stop_qualifier);"
     "CREATE INDEX ledger_untidy ON ledger (stop_row, stop_family, stop_qualifier) WHERE untidy;"
     "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"
@@ -201,7 +202,7 @@ void state_forget(State *state)
     check(state,
           sqlite3_exec(state->db,
                        "DELETE FROM job; DELETE FROM finished; DELETE FROM queued; DELETE FROM finding;"
-                       "DELETE FROM ledger; DELETE FROM promised",
+                       "DELETE FROM ledger; DELETE FROM promised; DELETE FROM replaced",
                        NULL, NULL, NULL));
 }
 

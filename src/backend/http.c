@@ -20,6 +20,7 @@ struct HttpClient {
     Span unsent;
     gboolean body_ends, wants_part;
     int sendings;
+    gint64 asked_ms;
     CURLcode result;
     char detail[CURL_ERROR_SIZE];
 };
@@ -64,6 +65,12 @@ static void keep_header(char **place, const char *value)
     *place = joined;
 }
 
+/* A date has whole seconds, and was read at some moment between the request and now. */
+static gint64 least_clock_lead(const HttpClient *client, gint64 date)
+{
+    return CLAMP(0, date - now_ms(), date + 1000 - client->asked_ms);
+}
+
 static size_t take_header(char *data, G_GNUC_UNUSED size_t one, size_t len, void *user)
 {
     HttpClient *client = user;
@@ -81,7 +88,7 @@ static size_t take_header(char *data, G_GNUC_UNUSED size_t one, size_t len, void
     else if (g_ascii_strcasecmp(line, "Content-Type") == 0)
         keep_header(&client->reply.content_type, value);
     else if (g_ascii_strcasecmp(line, "Date") == 0 && curl_getdate(value, NULL) > 0)
-        client->reply.clock_ahead = (gint64)curl_getdate(value, NULL) * 1000 + 500 - now_ms();
+        client->reply.clock_ahead = least_clock_lead(client, (gint64)curl_getdate(value, NULL) * 1000);
     return len;
 }
 
@@ -287,6 +294,7 @@ gboolean http_begin(HttpClient *client, const HttpRequest *request, GError **err
     client->piece_given = client->body_ends = client->wants_part = FALSE;
     client->unsent = (Span){0};
     client->sendings = 0;
+    client->asked_ms = now_ms();
     *client->detail = '\0';
 
     set_request(client, request);

@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     long status;
     char *location, *challenge, *content_type; /* NULL where the header is missing */
-    gint64 clock_ahead;       /* ms by which its Date is ahead of this machine; 0 if it has none */
+    gint64 clock_ahead;       /* ms by which its Date is at least ahead of this machine, or behind */
     gboolean never_connected; /* after a failure: nothing was sent */
     gboolean sent;            /* the connection was made, with its TLS */
 } HttpReply;

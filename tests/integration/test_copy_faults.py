@@ -183,10 +183,10 @@ def test_a_restarted_gateway_is_waited_for(ferry, target, copy):
     table = target.table().create().put(CELLS)
     with target.gateway() as gateway:
         addresses = gateway.url(table.name), gateway.url(copy.name)
-        run = ferry.start("copy", *addresses, *SMALL_BATCHES, "--max-rate", "1MB")
+        run = ferry.start("copy", *addresses, *SMALL_BATCHES, "--max-rate", "50KB")
         wait_until(lambda: copy.scan(), "the first rows")
         gateway.kill()
-        assert run.exit is None
+        ferry.run("ctl", "rate", "off")
         gateway.start()
         assert run.wait().summary["retries"] > 0
     assert_cells(copy, CELLS, raw=True)

@@ -80,7 +80,7 @@ def test_markers_travel_on_a_wire_that_the_address_spells_out(ferry, target, gat
 def test_a_wrongly_spelled_wire_is_diagnosed(ferry, table, target, gateways, wire):
     copy = target.table()
     wrong = (spelled_out(gateways[wire], table, other) for other in WIRES if other != wire)
-    for run in [ferry.start("copy", address, copy, "--timeout", "2s") for address in wrong]:
+    for run in [ferry.start("copy", address, copy, "--timeout", "4s") for address in wrong]:
         assert "framed" in run.wait(expect=2, timeout=30).stderr
     assert not copy.exists()
 

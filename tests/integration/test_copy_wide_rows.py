@@ -125,7 +125,7 @@ def test_ctrl_c_inside_a_row_closes_its_scanner_and_the_same_command_finishes_it
 ):
     copy = target.table().create()
     command = ("copy", source_proxy.url(table), copy, *SMALL_MEMORY)
-    run = ferry.start(*command, "--max-rate", "2MB")
+    run = ferry.start(*command, "--max-rate", "1MB")
     wait_until(lambda: copy.scan(WIDE[0].row, WIDE[0].row + b"\0"), "a first part")
     run.signal(signal.SIGINT).wait(expect=130)
     assert source_proxy.seen("openScanner") and not source_proxy.open_scanners

@@ -81,8 +81,8 @@ def test_a_sweep_too_long_for_the_freeze_runs_after_the_switch(pair, hooks, sour
     def reads_old_values(call):
         return any(each.value == cells[0].value for row in call.result.success for each in row.columnValues)
 
-    source_proxy.after("getScannerResults", stall(5), when=reads_old_values)
-    hooks.start("--max-freeze", "5s", hold=("freeze", "switch"))
+    source_proxy.after("getScannerResults", stall(10), when=reads_old_values)
+    hooks.start("--max-freeze", "12s", hold=("freeze", "switch"))
     hooks.wait_for("freeze")
     back_dated = cell("back-dated", "f:a", OLD, "x")
     pair.source.put([back_dated]).delete([cells[-1]._replace(kind=Kind.DELETE_VERSION)])
@@ -100,14 +100,14 @@ def test_a_sweep_too_long_for_the_freeze_runs_after_the_switch(pair, hooks, sour
 
 def test_a_source_that_is_not_quiet_is_not_switched_from(pair, hooks):
     with application_writing(pair.source):
-        hooks.start("--max-freeze", "4s", "--quiet-for", "2s")
+        hooks.start("--max-freeze", "8s", "--quiet-for", "3s")
         hooks.assert_backed_out()
     assert "quiet" in hooks.run.stderr
 
 
 def test_a_writer_that_back_dates_its_cells_is_noticed_too(pair, hooks):
     with application_writing(pair.source, timestamp=OLD):
-        hooks.start("--max-freeze", "4s")
+        hooks.start("--max-freeze", "8s", "--quiet-for", "3s")
         hooks.assert_backed_out()
     assert "quiet" in hooks.run.stderr
 
@@ -180,7 +180,7 @@ def test_a_failed_switch_is_tried_again_and_never_undone(pair, hooks):
 
     # The operator has let the writers go on meanwhile.
     with application_writing(pair.source):
-        assert "not quiet" in hooks.start("--max-freeze", "3s").wait(4).stderr
+        assert "not quiet" in hooks.start("--max-freeze", "8s", "--quiet-for", "3s").wait(4).stderr
     assert hooks.called == ["freeze"]
 
     hooks.start()

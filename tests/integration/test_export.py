@@ -117,7 +117,7 @@ def test_rows_beyond_the_memory_go_out_and_come_in(ferry, source, target, source
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_export_has_no_name_and_resumes(ferry, table, number):
     command = ("export", table, "out", "--part-size=20KB", "--since=100y")
-    run = ferry.start(*command, "--max-rate=200KB")
+    run = ferry.start(*command, "--max-rate=80KB")
     wait_until(lambda: len(list(ferry.home.glob("out.partial/_draft-*"))) > 8, "some parts")
     run.signal(number).wait((-number, 128 + number))
     assert not (ferry.home / "out").exists()
@@ -132,8 +132,8 @@ def test_a_stopped_export_has_no_name_and_resumes(ferry, table, number):
 
 def test_a_killed_import_resumes(ferry, exported, target):
     copy = target.table().create()
-    run = ferry.start("import", exported, copy, "--max-rate=200KB")
-    wait_until(lambda: len(copy.scan()) > 2000, "some rows")
+    run = ferry.start("import", exported, copy, "--max-rate=40KB")
+    wait_until(lambda: len(copy.scan()) > 600, "some rows")
     run.kill()
     assert ferry.run("import", exported, copy).summary["cells"] < len(GRID)
     assert_cells(copy, GRID)

@@ -24,14 +24,14 @@ def delete_for_good(table, cells):
 
 @pytest.mark.parametrize("command", [("copy",), ("sync", "--once")], ids=" ".join)
 def test_a_killed_job_resumes_inside_its_region(pair, command):
-    rate, total = 1500, 14_000
+    rate, total = 1500, 20_000
     cells = numbered_rows(total)
     pair.source.put(cells)
     killed = pair.start(*command, "--max-rate", f"{rate}rows")
 
     def most_has_landed():
-        time.sleep(0.4)
-        return len(pair.target.scan()) >= 9000
+        time.sleep(0.2)
+        return pair.ferry.run("status", expect=(0, 2)).summary.get("written", 0) >= 9000
 
     wait_until(most_has_landed, "most of the rows")
     killed.kill()
@@ -117,8 +117,7 @@ def test_each_selection_has_a_default_state_of_its_own(pair):
 
 
 def test_an_age_is_fixed_at_the_first_run(pair):
-    started = now_ms()
-    pair.synced([cell("first", "f:a", started + 500, "x")], "--since", "1s")
+    pair.synced([cell("first", "f:a", now_ms() + 3_600_000, "x")], "--since", "1s")
     finished = now_ms()
     time.sleep(1.2)
     pair.source.put([cell("late", "f:a", finished, "x")])

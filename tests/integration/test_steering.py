@@ -49,7 +49,8 @@ def start_slow_copy(ferry, table, copy, *options):
 def test_a_paused_job_begins_no_batch_and_goes_on_at_the_new_rate(ferry, table, target, target_proxy):
     copy = target.table()
     run, job = start_slow_copy(ferry, table, target_proxy.url(copy))
-    assert (job["phase"], job["limited_by"], job["max_rate"]) == ("copying", "rate-cap", "100 rows/s")
+    assert (job["phase"], job["max_rate"]) == ("copying", "100 rows/s")
+    wait_for_status(ferry, lambda job: job["limited_by"] == "rate-cap", "the cap to be named")
     assert ferry.run("ctl", "pause").summary["limited_by"] == "paused"
     puts = len(target_proxy.seen("putMultiple"))
     assert ferry.run("ctl", "rate", "off").summary["max_rate"] == "off"

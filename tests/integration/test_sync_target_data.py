@@ -164,7 +164,7 @@ def test_a_version_that_fell_out_of_the_sources_limit_was_not_deleted(ferry, sou
 def test_a_cell_that_expired_was_not_deleted_on_either_side(ferry, source, target):
     hour = {"TTL": 3600}
     tables = Pair.create(ferry, source, target, {"s": hour, "t": {}}, {"s": {}, "t": hour})
-    expiry = now_ms() + 3000
+    expiry = now_ms() + 8000
     expiring = [cell("row", column, expiry - 3_600_000, "x") for column in ("s:a", "t:a")]
     lasting = [cell("z", column, now_ms() - 5000, "x") for column in ("s:a", "t:a")]
     tables.synced(expiring + lasting, "--accept-loss", "ttl")

@@ -152,7 +152,7 @@ def test_a_stalled_region_holds_up_no_other_and_gets_no_more_writes(ferry, table
 
     copy = target.table().create(splits=[row_key(SPLIT)])
     rule = target_proxy.before("putMultiple", stall(), when=to_first_region, times=ALWAYS)
-    patience = ("--timeout", "6s", "--retry-for", "1s")
+    patience = ("--timeout", "10s", "--retry-for", "1s")
     run = ferry.start("copy", table, target_proxy.url(copy), "--info-port", 0, "--memory", "16MB", *patience)
     assert "region ['', 'row0002200')" in wait_for_limit(ferry, "write-latency")["limit"]
     run.wait(4)

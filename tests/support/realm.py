@@ -10,7 +10,7 @@ NAME = "RIG.TEST"
 USER = "copier"
 # This user's tickets expire after BRIEF_SECONDS, and can be renewed.
 BRIEF_USER = "brief"
-BRIEF_SECONDS = 10
+BRIEF_SECONDS = 16
 CONFIGURATION = """\
 [libdefaults]
   default_realm = {name}

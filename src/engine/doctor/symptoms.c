@@ -8,8 +8,8 @@
 #define LEAST_MILLISECONDS ((gint64)1e11)
 #define LEAST_MICROSECONDS ((gint64)1e14)
 #define FUTURE_MS ((gint64)60 * 1000)
-/* An HTTP date has whole seconds, and takes its time to arrive. */
-#define CLOCK_DOUBT_MS 2000
+/* The default --clock-skew allows for this much. */
+#define CLOCK_DOUBT_MS 1000
 
 G_GNUC_PRINTF(3, 4) static void note(Examination *examination, const char *kind, const char *format, ...)
 {
@@ -96,7 +96,7 @@ void check_clocks(Examination *examination)
         g_autofree char *skew = format_duration(ABS(ahead) * G_TIME_SPAN_MILLISECOND);
         if (ABS(ahead) > CLOCK_DOUBT_MS)
             note(examination, "clock-skew",
-                 "The %s's clock is %s %s this machine's. Set the clocks, or make --clock-skew and --overlap "
+                 "The %s's clock is at least %s %s this machine's. Set the clocks, or make --clock-skew and --overlap "
                  "longer than that.",
                  patients[i]->table->role, skew, ahead > 0 ? "ahead of" : "behind");
     }

@@ -84,6 +84,25 @@ def test_sync_takes_over_from_copy_and_reads_only_what_changed(pair):
     pair.assert_equal()
 
 
+def test_a_catch_up_reads_again_only_the_rows_with_a_marker_or_a_conflict(pair, source_proxy):
+    plain, deleted, contested, reported = cells = pair.through(source_proxy).synced(numbered_rows(4))
+    pair.target.delete([reported._replace(kind=Kind.DELETE_VERSION)])
+    pair.sweep(expect=3)
+    own = contested._replace(timestamp=OLD + 1, value=b"own")
+    pair.target.put([own])
+    pair.source.delete([deleted._replace(kind=Kind.DELETE_COLUMN, timestamp=now_ms())])
+    fresh = [each._replace(timestamp=now_ms() + 1000) for each in cells]
+    pair.source.put(fresh)
+    source_proxy.calls.clear()
+
+    run = pair.catch_up(expect=3)
+
+    asked = {get.row for call in source_proxy.seen("getMultiple") for get in call.args.tgets}
+    assert asked == {deleted.row, contested.row, reported.row}
+    assert pair.target.scan() == [fresh[0], plain, fresh[1], own, contested, fresh[3]]
+    assert reasons(run) == {("row000002", "a"): "column-conflict", ("row000003", "a"): "deleted-on-target"}
+
+
 def test_a_write_behind_the_first_pass_is_caught_up(pair, target_proxy):
     pair.through(target_proxy=target_proxy).source.put(numbered_rows(50))
     late = target_proxy.before(

@@ -80,9 +80,10 @@ def test_a_new_version_still_arrives_where_the_target_deleted_an_old_one(pair):
     newer = cells[0]._replace(timestamp=now_ms(), value=b"newer")
     pair.source.put([newer])
 
-    pair.catch_up(expect=3)
+    pair.catch_up()
 
     assert pair.target.scan() == [newer, cells[1]]
+    assert reasons(pair.sweep(expect=3)) == {("row000000", "a"): "deleted-on-target"}
 
 
 def test_a_masked_cell_does_not_appear_when_the_marker_goes(pair):

@@ -96,7 +96,8 @@ void check_clocks(Examination *examination)
         g_autofree char *skew = format_duration(ABS(ahead) * G_TIME_SPAN_MILLISECOND);
         if (ABS(ahead) > CLOCK_DOUBT_MS)
             note(examination, "clock-skew",
-                 "The %s's clock is at least %s %s this machine's. Set the clocks, or make --clock-skew and --overlap "
+                 "The %s's clock is at least %s %s this machine's. Set the clocks, or make --clock-skew and "
+                 "--overlap "
                  "longer than that.",
                  patients[i]->table->role, skew, ahead > 0 ? "ahead of" : "behind");
     }

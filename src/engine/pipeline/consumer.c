@@ -143,6 +143,8 @@ static gboolean finish_range(Worker *worker, const KeyRange *range, double share
     Progress progress = {*range, share, cells};
     if (!worker_merge_leftovers(worker, error))
         return FALSE;
+    if (worker->pass->settings.kind != PASS_FULL)
+        return TRUE;
     if (worker->stage != NULL)
         stage_hold_back(worker->stage, &progress);
     return worker->stage != NULL || worker_record_progress(worker, &progress, 1, error);
@@ -154,6 +156,7 @@ typedef struct {
     Cells source, collided;
     gboolean whole;   /* the target's rows matter even where the source has none */
     gboolean by_keys; /* the target is much denser than the source */
+    gboolean is_window;
 } RangeWalk;
 
 static gboolean target_only_rows_matter(Worker *worker, const KeyRange *range, gboolean *out_matter,
@@ -249,7 +252,8 @@ static gboolean merge_range_head(Worker *worker, RangeWalk *walk, double share, 
     Slice slice = {
         .cells = {.source = cells_take_until(&walk->source, key_range_stop(&head)), .target = target->cells},
         .collided = cells_take_until(&walk->collided, key_range_stop(&head)),
-        .range = &head,
+        .range = walk->is_window ? NULL : &head,
+        .is_window = walk->is_window,
         .has_read_target = reads};
     if (!worker_merge_slice(worker, &slice, error))
         return FALSE;
@@ -263,8 +267,12 @@ static gboolean merge_range(Worker *worker, Item *item, GError **error)
     g_autoptr(GArray) collided = g_array_new(FALSE, FALSE, sizeof(Cell));
     job_count_read(worker->job, item->batch->cells, item->load);
     prepare_source(worker, item->batch, collided);
-    RangeWalk walk = {key_range_copy(&item->range), item->batch->cells, cells_of(collided), FALSE, FALSE};
-    gboolean merged = target_only_rows_matter(worker, &item->range, &walk.whole, error);
+    RangeWalk walk = {.left = key_range_copy(&item->range),
+                      .source = item->batch->cells,
+                      .collided = cells_of(collided),
+                      .by_keys = !item->has_range,
+                      .is_window = !item->has_range};
+    gboolean merged = walk.is_window || target_only_rows_matter(worker, &item->range, &walk.whole, error);
     for (gboolean more = TRUE; merged && more;)
         merged = merge_range_head(worker, &walk, item->share, &more, error);
     key_range_clear(&walk.left);

@@ -1,5 +1,6 @@
 #include "engine/pipeline/pass.h"
 
+#include "engine/files/export.h"
 #include "engine/pipeline/crew.h"
 #include "engine/state/keys.h"
 
@@ -17,6 +18,22 @@ static GArray *ranges_to_read(Pass *pass, double *out_share, GError **error)
     g_autoptr(GArray) left = checkpoint_ranges_left(job->state, &job->selection->rows);
     *out_share = 1 - (double)state_get_int(job->state, KEY_SHARE) / SHARE_UNITS;
     return state_commit(job->state, error) ? g_steal_pointer(&left) : NULL;
+}
+
+/* Whether a cell's fate follows from the newer cells of its row, and leaves that of the older as it is. */
+static gboolean can_merge_windows(const Job *job)
+{
+    const Selection *selection = job->selection;
+    gboolean may_lose_versions = (job->settings->accepted_losses & REASON_BIT(REASON_BEYOND_VERSIONS)) != 0;
+    for (guint i = 0; i < job->definition->families->len; i++) {
+        const Family *family = job->definition->families->pdata[i];
+        Retention kept = schema_retention(job->target_schema, span_of_bytes(family->name));
+        if (family->retention.by_write_order ||
+            (!may_lose_versions && kept.versions < MIN(family->retention.versions, selection->versions)))
+            return FALSE;
+    }
+    return table_can(job->source, CAN_SHOW_MARKERS) && !selection->raw && selection->filter == NULL &&
+           selection->until == G_MAXINT64;
 }
 
 Pass *pass_new(Job *job, const PassSettings *settings, GError **error)
@@ -39,6 +56,9 @@ Pass *pass_new(Job *job, const PassSettings *settings, GError **error)
                             .page_bytes = job->selected.page_bytes,
                             .most_bytes = job->selected.most_bytes};
     pager_learn_from(&pass->changes, &job->selected);
+    pass->merges_windows = settings->kind == PASS_CHANGES && can_merge_windows(job);
+    pass->window = *job->selection;
+    pass->window.since = MAX(settings->window, job->selection->since);
 
     double share;
     g_autoptr(GArray) ranges = ranges_to_read(pass, &share, error);
@@ -49,6 +69,14 @@ Pass *pass_new(Job *job, const PassSettings *settings, GError **error)
     if (settings->kind == PASS_FULL)
         job->gauges.share = 1 - share;
     return g_steal_pointer(&pass);
+}
+
+gboolean pass_push(Pass *pass, Item *item, GError **error)
+{
+    if (pass->job->export != NULL)
+        return export_take(pass->job->export, item, error);
+    item->region = throttle_place(pass->job->throttle, item_first_key(item)).region;
+    return ring_push(pass->ring, item) || fail(error, FERRY_ERROR_STOPPED, "stopped");
 }
 
 void pass_free(Pass *pass)

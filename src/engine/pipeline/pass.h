@@ -8,6 +8,9 @@
 /* Beyond this many, it is quicker to let fresh cells age than to check each. */
 #define MOST_FRESH_CELLS 256
 
+/* Few enough that the rows of one page keep several consumers busy. */
+#define KEYS_PER_ITEM 500
+
 typedef enum {
     PASS_FULL,    /* the ranges that the state does not list as finished */
     PASS_CHANGES, /* the rows with a cell or marker in a time window */
@@ -40,6 +43,8 @@ typedef struct {
     Ring *ring;
     RangeQueue *ranges;
     Pager changes;
+    gboolean merges_windows; /* PASS_CHANGES: rows without markers need no second read of the source */
+    Selection window;        /* the job's, from the window's start on; it borrows the job's parts */
     KeyRange queue_left;
     gint64 deadline;
     _Atomic gint64 rows_changed, deletes_sent;
@@ -59,6 +64,9 @@ static inline guint pass_readers(const Pass *pass)
                ? 1
                : (guint)pass->job->gauges.readers;
 }
+
+/* Takes the item, and blocks while the ring is full. */
+gboolean pass_push(Pass *pass, Item *item, GError **error);
 
 /* The crews' tasks, in producer.c and consumer.c. */
 gboolean produce_next(gpointer pass);

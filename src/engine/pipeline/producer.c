@@ -1,69 +1,15 @@
 /* Reads the source a page at a time, and turns pages into items for the ring. */
 #include "engine/files/export.h"
+#include "engine/pipeline/changes.h"
 #include "engine/pipeline/stage.h"
 
 enum {
-    /* Few enough that the rows of one page keep several consumers busy. */
-    KEYS_PER_ITEM = 500,
     /* A range with fewer pages left than this is not worth cutting. */
     LEAST_PAGES_TO_CUT = 3,
     /* Each piece becomes a store file, and small ones keep a server compacting. */
     LEAST_BYTES_TO_CUT_FILES = 256 << 20,
     LEAST_ROWS_TO_FENCE = 100,
 };
-
-static gboolean push(Pass *pass, Item *item, GError **error)
-{
-    if (pass->job->export != NULL)
-        return export_take(pass->job->export, item, error);
-    item->region = throttle_place(pass->job->throttle, item_first_key(item)).region;
-    return ring_push(pass->ring, item) || fail(error, FERRY_ERROR_STOPPED, "stopped");
-}
-
-/* Notes the row's cells as seen, and returns whether any was not before. */
-static gboolean has_news(Pass *pass, Cells row, gboolean *has_marker)
-{
-    SeenCells *seen = pass->settings.seen;
-    gsize most_remembered = (gsize)pass->job->settings->memory / 256;
-    gboolean news = FALSE;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&seen->lock);
-    for (gsize i = 0; i < row.len; i++) {
-        gboolean is_new = print_map_get(&seen->last, row.at[i].print) == 0;
-        news |= is_new;
-        *has_marker |= is_new && cell_is_marker(&row.at[i]);
-        if (row.at[i].timestamp >= seen->next_window && seen->next.used < most_remembered)
-            print_map_set(&seen->next, row.at[i].print, 1);
-    }
-    return news;
-}
-
-/* Rows with markers go in items of their own, which take a third read. */
-static gboolean push_changed_rows(Pass *pass, Cells cells, GError **error)
-{
-    Item *items[2] = {NULL, NULL};
-    gboolean pushed = TRUE;
-    cells_fingerprint(cells);
-    job_note_timestamps(pass->job, cells);
-    while (cells.len > 0 && pushed) {
-        gboolean has_marker = FALSE;
-        Cells row = cells_take_row(&cells, cells.at->row);
-        if (!has_news(pass, row, &has_marker))
-            continue;
-        Item **item = &items[has_marker];
-        if (*item == NULL)
-            *item = item_new();
-        (*item)->careful = has_marker;
-        item_add_key(*item, row.at->row);
-        pass->rows_changed++;
-        if ((*item)->keys->len == KEYS_PER_ITEM)
-            pushed = push(pass, g_steal_pointer(item), error);
-    }
-    for (gsize i = 0; i < G_N_ELEMENTS(items); i++) {
-        if (items[i] != NULL)
-            pushed = push(pass, items[i], pushed ? error : NULL) && pushed;
-    }
-    return pushed;
-}
 
 /* A row that fits no page goes by its key. Returns through `more` whether any of the range is left. */
 static gboolean push_wide_row(Pass *pass, WorkRange *work, gboolean *more, GError **error)
@@ -76,7 +22,7 @@ static gboolean push_wide_row(Pass *pass, WorkRange *work, gboolean *more, GErro
     *more = key_range_take_head(&work->range, span_of_bytes(after), &item->range);
     item->share = *more ? 0 : work->share;
     pass->rows_changed++;
-    return push(pass, item, error);
+    return pass_push(pass, item, error);
 }
 
 /* The part of what was left of the range that this page covered, judged by its keys. */
@@ -164,7 +110,7 @@ static gboolean read_page(Pass *pass, WorkRange *work, gsize most_bytes, Stage *
         item->has_range = TRUE;
         item->range = key_range_copy(&read.covered);
         if (stage != NULL ? !consume_through_stage(pass, stage, item, error)
-                          : !push(pass, g_steal_pointer(&item), error))
+                          : !pass_push(pass, g_steal_pointer(&item), error))
             return FALSE;
     }
     return !read.wide || push_wide_row(pass, work, out_more, error);
@@ -218,7 +164,8 @@ static gboolean produce_from_queue(Pass *pass, GError **error)
     }
     g_autoptr(GBytes) after = key_after(last);
     g_auto(KeyRange) queued = {0};
-    return push(pass, item, error) && key_range_take_head(&pass->queue_left, span_of_bytes(after), &queued);
+    return pass_push(pass, item, error) &&
+           key_range_take_head(&pass->queue_left, span_of_bytes(after), &queued);
 }
 
 gboolean produce_next(gpointer data)

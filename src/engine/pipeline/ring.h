@@ -5,7 +5,8 @@
 #include "core/batch.h"
 #include "engine/throttle/throttle.h"
 
-/* Either a range with all its source cells, or keys whose rows the consumer reads itself. */
+/* A range with all its source cells, a range with those of a time window, or keys whose rows the consumer
+ * reads itself. */
 typedef struct {
     gboolean has_range; /* it counts as finished when the item is done */
     KeyRange range;

@@ -115,6 +115,40 @@ static gboolean spend_deletes(Worker *worker, gsize deletes, GError **error)
                 pass->settings.delete_budget);
 }
 
+/* A window settles a row only if nothing stands in the way of its cells, nor stood in that of older ones. */
+static void plan_window(Worker *worker, const MergeRow *row, Span key, gboolean has_findings)
+{
+    Plan *plan = &worker->plan;
+    gsize first = plan->len;
+    MergeRules rules = worker->rules;
+    rules.selection = &worker->pass->window;
+    gboolean settled = !has_findings && !merge_row(&rules, row, NULL, plan).needs_held;
+    for (gsize i = first; settled && i < plan->len; i++)
+        settled = plan->at[i].kind != ACTION_REPORT;
+    if (!settled) {
+        plan->len = first;
+        worker_merge_again(worker, key);
+    }
+}
+
+static gboolean plan_windows(Worker *worker, MergeRow left, GError **error)
+{
+    State *state = worker->job->state;
+    g_autoptr(GByteArray) has_findings = g_byte_array_new();
+    state_begin(state);
+    findings_mark_rows(state, left.source, has_findings);
+    if (!state_commit(state, error))
+        return FALSE;
+    for (guint i = 0; left.source.len > 0; i++) {
+        Span key = left.source.at->row;
+        cells_take_before(&left.target, key);
+        MergeRow row = {.source = cells_take_row(&left.source, key),
+                        .target = cells_take_row(&left.target, key)};
+        plan_window(worker, &row, key, i < has_findings->len && has_findings->data[i]);
+    }
+    return TRUE;
+}
+
 static gboolean plan_row(Worker *worker, Slice *slice, const MergeRow *row, Span key, GArray *deferrals,
                          GError **error)
 {
@@ -161,6 +195,8 @@ static gboolean plan_slice(Worker *worker, Slice *slice, GArray *deferrals, GErr
 {
     MergeRow left = slice->cells;
     worker->plan.len = 0;
+    if (slice->is_window)
+        return plan_windows(worker, left, error);
     while (left.source.len > 0 || left.target.len > 0) {
         gboolean source_leads =
             left.target.len == 0 ||

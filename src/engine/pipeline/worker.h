@@ -30,6 +30,7 @@ typedef struct {
     gsize key_count;
     Promise promise;
     gboolean has_read_target; /* of a range */
+    gboolean is_window;       /* its source cells are only those of the pass's time window */
 
     /* For a part of a wide row. */
     const RowFacts *facts;

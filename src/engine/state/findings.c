@@ -12,9 +12,23 @@ void findings_clear_range(State *state, const KeyRange *range)
     state_step(state, statement);
 }
 
+static gboolean has_findings(State *state)
+{
+    return state_run(state, "SELECT EXISTS (SELECT 1 FROM finding)") != 0;
+}
+
+void findings_mark_rows(State *state, Cells rows, GByteArray *out_marks)
+{
+    for (gboolean any = has_findings(state); any && rows.len > 0;) {
+        sqlite3_stmt *statement = state_prepare(state, "SELECT 1 FROM finding WHERE row = ?");
+        state_bind_span(state, cells_take_row(&rows, rows.at->row).at->row);
+        g_byte_array_append(out_marks, &(guint8){(guint8)state_step(state, statement)}, 1);
+    }
+}
+
 void findings_clear_rows(State *state, const Span *rows, gsize count)
 {
-    if (state_run(state, "SELECT EXISTS (SELECT 1 FROM finding)") == 0)
+    if (!has_findings(state))
         return;
     for (gsize i = 0; i < count; i++) {
         sqlite3_stmt *statement = state_prepare(state, "DELETE FROM finding WHERE row = ?");

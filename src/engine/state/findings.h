@@ -12,6 +12,9 @@ typedef struct {
     gint64 total;
 } FindingCounts;
 
+/* Appends for each row whether it has a finding, or nothing if the job has none. */
+void findings_mark_rows(State *state, Cells rows, GByteArray *out_marks);
+
 void findings_clear_range(State *state, const KeyRange *range);
 void findings_clear_rows(State *state, const Span *rows, gsize count);
 void findings_clear_reasons(State *state, guint reason_bits);

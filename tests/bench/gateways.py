@@ -10,6 +10,7 @@ from bench.measure import BenchError, measure
 from support.rig import LOOPBACK
 
 HAPPYBASE_SCRIPT = Path(__file__).with_name("happybase_copy.py")
+WARMING_COPIES = 3
 
 
 class Route:
@@ -34,12 +35,13 @@ class Route:
 
 
 @contextmanager
-def route(lab, scheme, api, settings=None, warm_up="warmup"):
+def route(lab, scheme, api, settings=None, warm_up="ycsb"):
+    """A new gateway spends a third of its first copy compiling itself, and the other servers are warm."""
     with lab.source.gateway(settings, api=api) as first, lab.roomy.gateway(settings, api=api) as second:
         opened = Route(lab, scheme, (first.port, second.port))
-        for _ in range(2):
+        for number in range(1, WARMING_COPIES + 1):
             with lab.scratch(lab.roomy) as target:
-                opened.hbferry(lab.standard_table(warm_up), target)
+                lab.scores.show(f"warming copy {number}", opened.hbferry(lab.standard_table(warm_up), target))
         yield opened
 
 
@@ -78,7 +80,7 @@ def timed_script(lab, gateways, kind):
 
 def thrift1(lab):
     """A call carries one timestamp. Those of ycsb differ from row to row; ycsb_at_once has just one."""
-    with route(lab, "thrift", "thrift", warm_up="warmup_at_once") as gateways:
+    with route(lab, "thrift", "thrift", warm_up="ycsb_at_once") as gateways:
         script, shared = lab.in_turn(
             {
                 "happybase, 4 processes": partial(timed_script, lab, gateways, "ycsb_at_once"),
@@ -90,7 +92,8 @@ def thrift1(lab):
             {
                 "happybase, a tenth of ycsb": partial(timed_script, lab, gateways, "ycsb_tenth"),
                 "hbferry, a timestamp a row": partial(lab.timed_copy, gateways.hbferry, "ycsb_tenth"),
-            }
+            },
+            repeat=1,
         )
     lab.scores.show("the same, a timestamp a row", f"{script.seconds / unshared.seconds:7.2f} x")
 

@@ -23,7 +23,6 @@ ROWS_COLUMNS_AND_VALUE_BYTES = {
     "ycsb10": (5_000_000, 10, 100),
     "ycsb_tenth": (50_000, 10, 100),
     "ycsb_at_once": (500_000, 10, 100),
-    "warmup_at_once": (150_000, 10, 100),
 }
 
 

@@ -9,7 +9,7 @@ typedef struct {
     const InputFile *file; /* NULL in the scratch file */
     gint64 offset;
     gsize size, cells; /* in the scratch file the size is exact, and the cells are not counted */
-    gsize stored;      /* there, once compressed */
+    gsize stored;      /* there: less than its size if it is compressed */
 } Piece;
 
 typedef struct {
@@ -78,6 +78,7 @@ typedef struct {
     Run *run;
     GString *piece;
     gsize last_row_at;
+    guint plain_pieces_left;
 } RunWriter;
 
 gboolean run_writer_add(RunWriter *writer, Cells cells, GError **error);

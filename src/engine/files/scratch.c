@@ -10,6 +10,8 @@
 
 enum {
     PIECE_BYTES = 64 * 1024,
+    /* Where compressing a piece saves less than a tenth, so many of the next are stored as they are. */
+    PIECES_BETWEEN_TRIES = 15,
     MOST_CELL_OVERHEAD = 5 * VARINT_MOST_BYTES + 1,
 };
 
@@ -81,10 +83,16 @@ static gboolean open_scratch(Runs *runs)
 
 gboolean scratch_read(const Runs *runs, const Piece *piece, GString *out, GError **error)
 {
-    g_autofree guint8 *stored = g_malloc(piece->stored);
-    if (pread(runs->scratch, stored, piece->stored, piece->offset) != (gssize)piece->stored)
-        return fail_scratch(runs, error);
+    gboolean is_plain = piece->stored == piece->size;
+    g_autofree guint8 *stored = is_plain ? NULL : g_malloc(piece->stored);
     out->len = 0;
+    if (pread(runs->scratch, is_plain ? buffer_room(out, piece->size) : stored, piece->stored,
+              piece->offset) != (gssize)piece->stored)
+        return fail_scratch(runs, error);
+    if (is_plain) {
+        out->len = piece->size;
+        return TRUE;
+    }
     return (quick_codec.expand((Span){stored, piece->stored}, out, piece->size) && out->len == piece->size) ||
            fail(error, FERRY_ERROR_FAILED, "the scratch file in %s does not read back as it was written",
                 runs->scratch_folder);
@@ -112,6 +120,20 @@ void scratch_release(const Runs *runs, const Run *run)
     }
 }
 
+static Span pack_piece(RunWriter *writer, GString *room)
+{
+    Span bytes = span_of_buffer(writer->piece);
+    if (writer->plain_pieces_left > 0) {
+        writer->plain_pieces_left--;
+        return bytes;
+    }
+    quick_codec.compress(bytes, room);
+    if (room->len < bytes.len - bytes.len / 10)
+        return span_of_buffer(room);
+    writer->plain_pieces_left = PIECES_BETWEEN_TRIES;
+    return bytes;
+}
+
 static gboolean write_piece(RunWriter *writer, GError **error)
 {
     Runs *runs = writer->runs;
@@ -120,19 +142,19 @@ static gboolean write_piece(RunWriter *writer, GError **error)
         return FALSE;
     if (runs->scratch < 0 && !open_scratch(runs))
         return fail_scratch(runs, error);
-    g_autoptr(GString) stored = g_string_sized_new(bytes.len + bytes.len / 8);
-    quick_codec.compress(bytes, stored);
-    for (gssize put, done = 0; done < (gssize)stored->len; done += put) {
-        if ((put = write(runs->scratch, stored->str + done, stored->len - (gsize)done)) < 0)
+    g_autoptr(GString) room = g_string_new(NULL);
+    Span stored = pack_piece(writer, room);
+    for (gssize put, done = 0; done < (gssize)stored.len; done += put) {
+        if ((put = write(runs->scratch, stored.data + done, stored.len - (gsize)done)) < 0)
             return fail_scratch(runs, error);
     }
     run_add_piece(writer->run, (Piece){.first_row = scratch_row(bytes.data),
                                        .offset = runs->scratch_size,
                                        .size = bytes.len,
-                                       .stored = stored->len});
+                                       .stored = stored.len});
     g_bytes_unref(writer->run->last_row);
     writer->run->last_row = span_to_bytes(scratch_row(bytes.data + writer->last_row_at));
-    runs->scratch_size += (gint64)stored->len;
+    runs->scratch_size += (gint64)stored.len;
     writer->piece->len = 0;
     return TRUE;
 }

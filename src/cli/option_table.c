@@ -163,7 +163,7 @@ static const Option distcp_options[] = {
     {"tmp", "FOLDER", OPTION_TEXT, AT(distcp.work_folder), FOR_DISTCP,
      .help = "Where --atomic works, on the target's file system (default: beside the target)"},
     {"preserve", "LETTERS", OPTION_TEXT, AT(preserve), FOR_DISTCP,
-     .help = "Keep (r)eplication, (b)lock size, (u)ser, (g)roup, (p)ermissions, (x)attrs, (t)imes; "
+     .help = "Keep (r)eplication, (b)lock size, (u)ser, (g)roup, (p)ermissions, (a)CLs, (x)attrs, (t)imes; "
              "also -pLETTERS, and -p for rbugpt"},
     {"sources-from", "FILE", OPTION_TEXT, AT(distcp.source_list), FOR_DISTCP,
      .help = "Take the sources from a file, one a line; also -f"},

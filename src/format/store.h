@@ -39,6 +39,11 @@ typedef struct {
 } FolderEntry;
 
 /* The head of each store's own type. Safe for any number of threads; a handle is for one at a time. */
+typedef enum {
+    FILE_XATTRS,
+    FILE_ACL,
+} FileExtra;
+
 typedef struct FileStore FileStore;
 
 struct FileStore {
@@ -80,8 +85,9 @@ struct FileStore {
 
     /* Only HDFS has the next three. */
     gboolean (*checksum)(FileStore *store, const char *path, HdfsChecksum *out_checksum, GError **error);
-    json_t *(*get_xattrs)(FileStore *store, const char *path, GError **error);
-    gboolean (*set_xattrs)(FileStore *store, const char *path, const json_t *xattrs, GError **error);
+    json_t *(*get_extra)(FileStore *store, const char *path, FileExtra extra, GError **error);
+    gboolean (*set_extra)(FileStore *store, const char *path, FileExtra extra, const json_t *value,
+                          GError **error);
 
     void (*free)(FileStore *store);
 };

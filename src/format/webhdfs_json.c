@@ -104,3 +104,35 @@ GPtrArray *webhdfs_xattr_changes(const json_t *reply)
     }
     return operations;
 }
+
+static void add_acl_entry(GString *entries, const char *whose, guint64 bits)
+{
+    g_string_append_printf(entries, "%s::%c%c%c,", whose, bits & 4 ? 'r' : '-', bits & 2 ? 'w' : '-',
+                           bits & 1 ? 'x' : '-');
+}
+
+/* The reply leaves out the three entries that the mode holds. Beside others, the mode's middle is their mask.
+ */
+GPtrArray *webhdfs_acl_changes(const json_t *reply)
+{
+    const json_t *status = json_object_get(reply, "AclStatus"), *listed = json_object_get(status, "entries");
+    guint64 mode = g_ascii_strtoull(json_get_text(status, "permission"), NULL, 8);
+    g_autoptr(GString) entries = g_string_new(NULL);
+    gboolean has_mask = FALSE;
+    for (gsize i = 0; i < json_array_size(listed); i++) {
+        const char *entry = json_string_value(json_array_get(listed, i));
+        has_mask |= entry != NULL && !g_str_has_prefix(entry, "default:");
+        g_string_append_printf(entries, "%s,", entry != NULL ? entry : "");
+    }
+    add_acl_entry(entries, "user", mode >> 6);
+    add_acl_entry(entries, has_mask ? "mask" : "group", mode >> 3);
+    add_acl_entry(entries, "other", mode);
+
+    GPtrArray *operations = g_ptr_array_new_with_free_func(g_free);
+    GString *setting = g_string_new("SETACL");
+    add_text(setting, "aclspec", g_string_truncate(entries, entries->len - 1)->str);
+    /* Setting alone would leave the default entries that a folder has inherited. */
+    g_ptr_array_add(operations, g_strdup("REMOVEDEFAULTACL"));
+    g_ptr_array_add(operations, g_string_free(setting, FALSE));
+    return operations;
+}

@@ -9,3 +9,5 @@ char *webhdfs_creation(const FileAttributes *like);
 GPtrArray *webhdfs_attribute_changes(const FileAttributes *to);
 /* From the reply to GETXATTRS. */
 GPtrArray *webhdfs_xattr_changes(const json_t *reply);
+/* From the reply to GETACLSTATUS. */
+GPtrArray *webhdfs_acl_changes(const json_t *reply);

@@ -423,15 +423,18 @@ static gboolean hdfs_set_attributes(FileStore *store, const char *path, const Fi
     return change_attributes(store, path, webhdfs_attribute_changes(to), error);
 }
 
-static gboolean hdfs_set_xattrs(FileStore *store, const char *path, const json_t *xattrs, GError **error)
+static gboolean hdfs_set_extra(FileStore *store, const char *path, FileExtra extra, const json_t *value,
+                               GError **error)
 {
-    return change_attributes(store, path, webhdfs_xattr_changes(xattrs), error);
+    return change_attributes(
+        store, path, extra == FILE_ACL ? webhdfs_acl_changes(value) : webhdfs_xattr_changes(value), error);
 }
 
-static json_t *hdfs_get_xattrs(FileStore *store, const char *path, GError **error)
+static json_t *hdfs_get_extra(FileStore *store, const char *path, FileExtra extra, GError **error)
 {
     g_autoptr(Handle) handle = handle_new(store, "read the attributes of", path);
-    json_t *reply = ask_for_json(handle, "GET", "GETXATTRS&encoding=hex", error);
+    json_t *reply =
+        ask_for_json(handle, "GET", extra == FILE_ACL ? "GETACLSTATUS" : "GETXATTRS&encoding=hex", error);
     if (reply == NULL)
         name_the_file(handle, error);
     return reply;
@@ -514,8 +517,8 @@ FileStore *webhdfs_store_open(const char *url, GCancellable *stop, char **out_pa
                              .set_attributes = hdfs_set_attributes,
                              .remove_tree = hdfs_remove_tree,
                              .checksum = hdfs_checksum,
-                             .get_xattrs = hdfs_get_xattrs,
-                             .set_xattrs = hdfs_set_xattrs,
+                             .get_extra = hdfs_get_extra,
+                             .set_extra = hdfs_set_extra,
                              .free = hdfs_free},
                    .access = access,
                    .user = g_strdup(user != NULL && *user != '\0' ? user : g_get_user_name()),

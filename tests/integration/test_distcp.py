@@ -113,14 +113,17 @@ def test_attributes_are_kept_alike(both):
         hdfs().ask(
             "PUT", path, "SETXATTR", flag="CREATE", **{"xattr.name": "user.k", "xattr.value": "0x00ff"}
         )
+        hdfs().ask("PUT", path, "MODIFYACLENTRIES", aclspec="user:carol:rw-,group:audit:r--")
         hdfs().ask("PUT", path, "SETOWNER", owner="bob", group="staff")
         hdfs().ask("PUT", path, "SETTIMES", modificationtime=1_500_000_000_123)
+    hdfs().ask("PUT", f"{source}/d", "MODIFYACLENTRIES", aclspec="default:user:dave:r-x")
 
     def everything(folder):
-        extras = [hdfs().get(f"{folder}/{n}", "GETXATTRS") for n in ("d", "d/f")]
+        kinds = ("GETXATTRS", "GETACLSTATUS")
+        extras = [hdfs().get(f"{folder}/{n}", kind) for n in ("d", "d/f", "d/plain") for kind in kinds]
         return attributes(folder, "modificationTime", "blockSize"), extras
 
-    both.run("-prbugpcxt", f"@{source}", "@OUT")
+    both.run("-prbugpcaxt", f"@{source}", "@OUT")
     assert everything(both.ours) == everything(both.theirs) == everything(source)
 
 
@@ -270,7 +273,7 @@ def test_any_local_tree_becomes_its_source(ferry, tmp_path, seed):
         ("-update in out/sub", "is a folder"),
         ("-update -diff a b in out", "HDFS"),
         ("-px in out", "HDFS"),
-        ("-pa in out", "ACLs"),
+        ("-pa in out", "HDFS"),
         ("-filters in/f in out", "no regular expression"),
         ("in hdfs://127.0.0.1/x", "webhdfs://"),
     ],

@@ -19,7 +19,6 @@ static gboolean check_settings(const DistcpSettings *settings, guint places, GEr
         {settings->work_folder != NULL && !settings->atomic, "-tmp needs -atomic"},
         {diffs && !settings->update, "-diff needs -update"},
         {diffs && (settings->delete_extras || settings->dry_run), "-diff takes no -delete and no --dry-run"},
-        {strchr(settings->preserve, 'a') != NULL, "hbferry cannot copy ACLs; for -pa use Hadoop's DistCp"},
         {settings->log_copies && settings->log_folder == NULL, "-v needs -log"},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(rules); i++) {
@@ -67,8 +66,9 @@ static gboolean check_source(const Run *run, const Node *source, GError **error)
         return fail(error, FERRY_ERROR_REFUSED,
                     "only one of %s%s and %s%s is a folder; remove or rename the target's",
                     source->store->origin, source->path, run->target->origin, present->path);
-    if (preserves(run, 'x') && (source->store->get_xattrs == NULL || run->target->set_xattrs == NULL))
-        return fail(error, FERRY_ERROR_USAGE, "-px needs HDFS on both sides");
+    if ((preserves(run, 'x') || preserves(run, 'a')) &&
+        (source->store->get_extra == NULL || run->target->set_extra == NULL))
+        return fail(error, FERRY_ERROR_USAGE, "-px and -pa need HDFS on both sides");
     return TRUE;
 }
 

@@ -16,7 +16,7 @@ static FileAttributes attributes_to_keep(const Run *run, const Node *source)
     const FileAttributes *of = &source->info.attributes;
     return (FileAttributes){.owner = preserves(run, 'u') ? of->owner : NULL,
                             .group = preserves(run, 'g') ? of->group : NULL,
-                            .mode = preserves(run, 'p') ? of->mode : -1,
+                            .mode = preserves(run, 'p') || preserves(run, 'a') ? of->mode : -1,
                             .replication = preserves(run, 'r') ? of->replication : -1,
                             /* Always, so that the checksums can be compared. */
                             .block_size = of->block_size,
@@ -24,10 +24,10 @@ static FileAttributes attributes_to_keep(const Run *run, const Node *source)
                             .accessed_ms = preserves(run, 't') ? of->accessed_ms : -1};
 }
 
-static gboolean bring_xattrs(Run *run, const Node *source, const char *path, GError **error)
+static gboolean bring_extra(Run *run, const Node *source, const char *path, FileExtra extra, GError **error)
 {
-    g_autoptr(json_t) xattrs = source->store->get_xattrs(source->store, source->path, error);
-    return xattrs != NULL && run->target->set_xattrs(run->target, path, xattrs, error);
+    g_autoptr(json_t) value = source->store->get_extra(source->store, source->path, extra, error);
+    return value != NULL && run->target->set_extra(run->target, path, extra, value, error);
 }
 
 gboolean bring_attributes(Run *run, const Node *source, const char *path, const Node *present, GError **error)
@@ -42,9 +42,10 @@ gboolean bring_attributes(Run *run, const Node *source, const char *path, const 
         if (to.modified_ms == has->modified_ms)
             to.modified_ms = to.accessed_ms = -1;
     }
-    return run->settings->dry_run || ((!preserves(run, 'x') || bring_xattrs(run, source, path, error)) &&
-
-                                      run->target->set_attributes(run->target, path, &to, error));
+    return run->settings->dry_run ||
+           ((!preserves(run, 'x') || bring_extra(run, source, path, FILE_XATTRS, error)) &&
+            (!preserves(run, 'a') || bring_extra(run, source, path, FILE_ACL, error)) &&
+            run->target->set_attributes(run->target, path, &to, error));
 }
 
 static gboolean decide(Map *map, const Node *source, const Node *present, Action *out_action, GError **error)

@@ -26,7 +26,7 @@ const FileFormat *format_named(const char *name, GError **error)
     return NULL;
 }
 
-static const FileFormat *format_by_extension(const char *path)
+const FileFormat *format_by_extension(const char *path)
 {
     g_autofree char *name = g_ascii_strdown(path, -1);
     if (g_str_has_suffix(name, ".gz"))

@@ -90,6 +90,8 @@ struct FileFormat {
 extern const FileFormat sequence_format, hfile_format, tsv_format, csv_format, json_lines_format;
 
 const FileFormat *format_named(const char *name, GError **error);
+/* Looks past a final .gz. NULL for an unknown one. */
+const FileFormat *format_by_extension(const char *path);
 
 /* For a file that has its reader, info and settings. The second does the first too, and reads the header. */
 gboolean cell_file_choose_format(CellFile *file, GError **error);

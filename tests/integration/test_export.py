@@ -95,6 +95,12 @@ def test_text_keeps_every_byte_for_other_programs_too(ferry, awkward, options, r
     assert ferry.run("verify", "out", awkward).summary["equal"] == len(AWKWARD_CELLS)
 
 
+@pytest.mark.parametrize("extension", [".csv", ".jsonl.gz"])
+def test_the_name_of_an_export_can_choose_its_format(ferry, awkward, extension):
+    ferry.run("export", awkward, f"out{extension}")
+    assert [part.name for part in ferry.home.glob("out*/part-*")] == [f"part-m-00000{extension}"]
+
+
 def test_selection_applies_on_the_way_out_and_on_the_way_in(ferry, awkward, target):
     ferry.run("export", awkward, "out", "--columns=f:q", "--versions=3", "--since=2", "--start-row=t")
     ferry.run("verify", awkward, "out")

@@ -2,6 +2,7 @@
 #include "cli/stock/translation.h"
 
 #include "core/units.h"
+#include "format/format.h"
 
 #define PACKAGE "org.apache.hadoop.hbase.mapreduce."
 #define TOOL_PACKAGE "org.apache.hadoop.hbase.tool."
@@ -116,6 +117,8 @@ static void export(Translation *line)
     line_place(line, "export");
     line_table(line, line_argument(line, 0));
     line_place(line, line_argument(line, 1));
+    if (line_argument(line, 1) != NULL && format_by_extension(line_argument(line, 1)) != NULL)
+        line_option(line, "format", sequence_format.name);
     line_number_option(line, "versions", first_of(line_argument(line, 2), "1"));
     add_times(line, line_argument(line, 3), line_argument(line, 4));
     if (rows != NULL && *rows == '^')

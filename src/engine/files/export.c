@@ -33,10 +33,16 @@ const char *export_purpose(const Export *export)
 static gboolean choose_format(Export *export, GError **error)
 {
     const FileSettings *files = &export->job->settings->files;
-    const char *codec = files->compress != NULL ? files->compress : "none";
     const FileTable *source = table_files(export->job->source);
     const char *format = source != NULL ? "hfile" : files->read.format;
-    export->format = format != NULL ? format_named(format, error) : &sequence_format;
+    const char *name = export->job->settings->target->location;
+    const FileFormat *implied = format == NULL ? format_by_extension(name) : NULL;
+    const char *codec = files->compress != NULL                            ? files->compress
+                        : implied != NULL && g_str_has_suffix(name, ".gz") ? "gzip"
+                                                                           : "none";
+    export->format = format != NULL    ? format_named(format, error)
+                     : implied != NULL ? implied
+                                       : &sequence_format;
     if (export->format == NULL)
         return FALSE;
     export->settings = (WriteSettings){codec_named(codec), files->by_record, files->compress == NULL};

@@ -226,13 +226,17 @@ gboolean table_describe(Table *table, Schema **out_schema, GError **error)
     return FALSE;
 }
 
+gboolean table_fail_missing(const char *role, const Address *address, GError **error)
+{
+    return fail(error, FERRY_ERROR_REFUSED, "the %s table %s does not exist; check its name and namespace",
+                role, address->text);
+}
+
 Schema *table_describe_existing(Table *table, GError **error)
 {
     Schema *schema = NULL;
     if (table_describe(table, &schema, error) && schema == NULL)
-        ferry_set_error(error, FERRY_ERROR_REFUSED,
-                        "the %s table %s does not exist; check its name and namespace", table->role,
-                        table->endpoint.address->text);
+        table_fail_missing(table->role, table->endpoint.address, error);
     return schema;
 }
 

@@ -74,6 +74,7 @@ GPtrArray *table_list_neighbours(Table *table, GError **error);
 /* Gives NULL for a missing table. */
 gboolean table_describe(Table *table, Schema **out_schema, GError **error);
 Schema *table_describe_existing(Table *table, GError **error);
+gboolean table_fail_missing(const char *role, const Address *address, GError **error);
 /* In key order. */
 GArray *table_list_regions(Table *table, GError **error);
 gboolean table_create(Table *table, const Schema *schema, const GPtrArray *split_keys, GError **error);

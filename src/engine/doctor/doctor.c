@@ -58,9 +58,7 @@ gboolean diagnose(const JobSettings *settings, Diagnosis *out_diagnosis, GError 
         (settings->target != NULL && !admit(target, "target", settings->target, &limits, error)))
         return FALSE;
     if (source->schema == NULL)
-        return fail(error, FERRY_ERROR_REFUSED,
-                    "the cluster answers, but the table %s does not exist; check its name and namespace",
-                    settings->source->text);
+        return table_fail_missing("source", settings->source, error);
     if (!selection_check(settings->selection, source->schema, error))
         return FALSE;
 

@@ -130,9 +130,7 @@ static gboolean survey(Job *job, Side *source, Side *target, GError **error)
     const Side *missing = source->schema == NULL ? source : target;
     if (missing->schema == NULL && (missing == source || job->settings->kind == JOB_VERIFY ||
                                     job->settings->no_create || job->settings->follow.rows_from != NULL))
-        return fail(error, FERRY_ERROR_REFUSED,
-                    "the %s table %s does not exist; check its name and namespace", missing->role,
-                    missing->address->text);
+        return table_fail_missing(missing->role, missing->address, error);
     if (are_one_table(source, target))
         return fail(error, FERRY_ERROR_REFUSED,
                     "%s and %s are the same table; name another table or cluster as the target",

@@ -1,6 +1,7 @@
 """What `make deb` packs works away from the source tree, and what is generated is current."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -36,6 +37,24 @@ def test_the_packaged_program_copies_a_table(prefix, pair):
     assert (
         "ExecStart=/usr/bin/hbferry sync" in (prefix / "lib/systemd/system/hbferry-sync@.service").read_text()
     )
+
+
+@pytest.mark.long
+def test_the_sources_as_packed_build_without_java_and_leave_a_program_that_copies(pair, tmp_path):
+    env = {k: v for k, v in os.environ.items() if k != "MAKEFLAGS"}
+    output("make", "-s", "-C", ROOT, "dist", env=env)
+    output("tar", "-xf", max(ROOT.glob("build/hbferry-*.tar.gz"), key=os.path.getmtime), "-C", tmp_path)
+    [tree] = tmp_path.glob("hbferry-*")
+    (traps := tmp_path / "traps").mkdir()
+    for name in ("java", "javac", "mvn"):
+        (traps / name).symlink_to(shutil.which("false"))
+    env["PATH"] = f"{traps}:{env['PATH']}"
+    output("make", "-s", "-j2", "-C", tree, "install", f"PREFIX={tmp_path}/local", env=env)
+    shutil.rmtree(tree)
+
+    pair.source.put(numbered_rows(10))
+    output(tmp_path / "local/bin/hbferry", "copy", *pair.addresses, env=pair.ferry.env, cwd="/")
+    assert pair.target.scan() == numbered_rows(10)
 
 
 def test_the_man_page_renders_without_a_warning(prefix):

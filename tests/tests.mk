@@ -50,4 +50,4 @@ $(VENV)/ready: tests/requirements.txt
 	@touch $@
 
 -include tests/bench/bench.mk
-include tests/fuzz/fuzz.mk
+include tests/fuzz/fuzz.mk tests/threads/threads.mk

@@ -5,6 +5,7 @@ BENCH_OPTIONS = $(BENCH) $(if $(REPEAT),--repeat $(REPEAT)) $(if $(SCALE),--scal
 
 HISTORIES ?= 20000
 SEED ?= 1
+FAULTS ?= 1000
 OUTAGE_SECONDS ?= 180
 
 .PHONY: bench bench-down soak bench-prerequisites
@@ -16,10 +17,11 @@ bench: bench-prerequisites
 bench-down: $(VENV)/ready
 	@$(PYTHON) -m bench --down
 
-# The tests that gain from length: random histories, and a cluster that stays down for minutes.
+# The tests that gain from length: random histories, a cluster that stays down for minutes, and faults.
 soak: bench-prerequisites
 	@HBFERRY_HISTORIES=$(HISTORIES) HBFERRY_SEED=$(SEED) HBFERRY_OUTAGE_SECONDS=$(OUTAGE_SECONDS) \
 		$(PYTHON) -m pytest -n $(JOBS) tests/integration/test_histories.py tests/integration/test_sync_outages.py
+	@HBFERRY_FAULTS=$(FAULTS) HBFERRY_SEED=$(SEED) $(PYTHON) -m pytest -n 5 -rP tests/integration/soak_faults.py
 
 bench-prerequisites:
 	@tests/install-packages clusters

@@ -14,7 +14,7 @@ from pathlib import Path
 from support import ROOT
 
 BINARY = Path(os.environ.get("HBFERRY", ROOT / "build/hbferry")).resolve()
-SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|runtime error:|-(CRITICAL|WARNING) \*\*")
+SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL): \w+Sanitizer|runtime error:|-(CRITICAL|WARNING) \*\*")
 PATIENCE = 120
 
 

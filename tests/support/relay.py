@@ -5,11 +5,14 @@ Its calls are the pieces of bytes that pass, named "request" or "reply".
 
 import socket
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 
 from support.interceptor import HangUp, Interceptor
 from support.rig import LOOPBACK
+
+DRIPS = 50
 
 
 @dataclass
@@ -18,15 +21,30 @@ class Piece:
 
     name: str
     data: bytes
+    drips: bool = False
+
+    def parts(self):
+        if not self.drips:
+            yield self.data
+            return
+        step = max(1, len(self.data) // DRIPS)
+        for start in range(0, len(self.data), step):
+            yield self.data[start : start + step]
+            time.sleep(0.002)
 
 
-def splice(client, server, on_piece=lambda _name, data: data):
-    """Carries bytes both ways until either side hangs up."""
+def drip(piece):
+    piece.drips = True
+
+
+def splice(client, server, on_piece=lambda _name, data: [data]):
+    """Carries bytes both ways until either side hangs up. on_piece gives the parts to send."""
 
     def carry(name, origin, destination):
         with suppress(HangUp, OSError):
             while data := origin.recv(1 << 16):
-                destination.sendall(on_piece(name, data))
+                for part in on_piece(name, data):
+                    destination.sendall(part)
         for each in (origin, destination):
             with suppress(OSError):
                 each.shutdown(socket.SHUT_RDWR)
@@ -64,4 +82,4 @@ class Relay(Interceptor):
         if self.dead:
             raise HangUp
         self.calls.append(piece)
-        return piece.data
+        return piece.parts()

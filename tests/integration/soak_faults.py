@@ -77,8 +77,8 @@ def test_followers_lose_nothing(source, target, tmp_path, way):
         for audit in range(1, AUDITS + 1):
             # In the last stretch each job stays one process, so that a leak would add up.
             is_last, usages = audit == AUDITS, []
-            while faults.tally.total() < FAULTS_EACH * audit // AUDITS:
-                faults.strike(spares_jobs=is_last)
+            while (due := FAULTS_EACH * audit // AUDITS - faults.tally.total()) > 0:
+                faults.strike(due, spares_jobs=is_last)
                 for migration in migrations:
                     migration.wait_for_progress()
                 usages.append([migration.usage() for migration in migrations])

@@ -1,6 +1,5 @@
 """A Thrift2 client that shares no code with hbferry."""
 
-from contextlib import closing, contextmanager
 from itertools import groupby
 
 from thrift.protocol.TBinaryProtocol import TBinaryProtocolAccelerated
@@ -27,13 +26,22 @@ def binary_protocol(transport):
     return TBinaryProtocolAccelerated(TBufferedTransport(transport, 1 << 16), fallback=False)
 
 
-@contextmanager
-def connect(port):
-    """The generated client, on a new connection to an unframed binary gateway."""
-    with closing(TSocket(LOOPBACK, port)) as transport:
-        transport.setTimeout(120_000)
-        transport.open()
-        yield service.Client(binary_protocol(transport))
+class Connection:
+    """The generated client, on a new connection to an unframed binary gateway.
+
+    A class, because Thrift's exceptions are immutable and cannot pass through a generator's context manager.
+    """
+
+    def __init__(self, port):
+        self._transport = TSocket(LOOPBACK, port)
+
+    def __enter__(self):
+        self._transport.setTimeout(120_000)
+        self._transport.open()
+        return service.Client(binary_protocol(self._transport))
+
+    def __exit__(self, *_):
+        self._transport.close()
 
 
 def _encode_settings(settings):
@@ -78,7 +86,7 @@ class Table:
         self.thrift_name = ttypes.TTableName(self.namespace.encode(), qualifier.encode())
 
     def call(self, method, *args):
-        with connect(self.cluster.port) as client:
+        with Connection(self.cluster.port) as client:
             return getattr(client, method)(*args)
 
     def create(self, families=None, splits=(), attributes=None):
@@ -152,7 +160,7 @@ class Table:
             filterString=as_bytes(filter),
             attributes={b"_raw_": b"\x01"} if raw else None,
         )
-        with connect(self.cluster.port) as client:
+        with Connection(self.cluster.port) as client:
             scanner = client.openScanner(self.name.encode(), scan)
             while results := client.getScannerRows(scanner, 100):
                 for result in results:

@@ -11,8 +11,8 @@ from thrift.Thrift import TException
 from support.cells import Kind, cell, marker
 from support.ferry import wait_until
 
-ROWS_A_TURN = 5
-PAUSE_SECONDS = 0.15
+ROWS_A_TURN = 2
+PAUSE_SECONDS = 0.8
 END = b"end"
 
 
@@ -102,7 +102,7 @@ class Applications:
         if found:
             self._arrived.append(row)
         else:
-            time.sleep(0.1)
+            time.sleep(0.3)
         return bool(found)
 
     def check_target(self):

@@ -13,20 +13,21 @@ from support.relay import Relay, drip
 
 RPC_CALLS = ("Scan", "getMultiple", "putMultiple", "checkAndPut", "deleteMultiple")
 MOST_REGIONS = 6
+LONGEST_BURST = 7
 # A server takes long to start again, so it is seldom killed.
 WEIGHTS = {
-    "cut": 20,
-    "lose_reply": 20,
-    "stall": 6,
-    "trickle": 12,
-    "split": 5,
-    "merge": 4,
-    "move": 8,
-    "compact": 5,
+    "cut": 50,
+    "lose_reply": 50,
+    "stall": 10,
+    "trickle": 25,
+    "split": 6,
+    "merge": 5,
+    "move": 10,
+    "compact": 6,
     "kill_gateway": 2,
     "kill_region_server": 1,
-    "kill_job": 14,
-    "fill_disk": 4,
+    "kill_job": 30,
+    "fill_disk": 5,
 }
 JOB_ENDING = ("kill_job", "fill_disk")
 
@@ -41,7 +42,12 @@ class Faults:
         self._cluster, self._gateway, self._proxy = cluster, gateway, proxy
         self._tables, self._migrations = tables, migrations
 
-    def strike(self, spares_jobs=False):
+    def strike(self, most, spares_jobs):
+        """A few faults, with no time to recover between them."""
+        for _ in range(self._random.randint(1, min(most, LONGEST_BURST))):
+            self._strike_once(spares_jobs)
+
+    def _strike_once(self, spares_jobs):
         """Each kind once, and from then on by their weights."""
         kinds = [kind for kind in self.kinds if not (spares_jobs and kind in JOB_ENDING)]
         untried = [kind for kind in kinds if not self.tally[kind]]
@@ -57,8 +63,14 @@ class Faults:
         return self._proxy.after(RPC_CALLS, hook, **limits)
 
     def _inject(self, hook, times=1):
-        rule = self._on_replies(hook, skip=self._random.randrange(12), times=times)
-        wait_until(lambda: rule.fired == times, "calls to disturb", timeout=240)
+        rule = self._on_replies(hook, skip=self._random.randrange(6), times=times)
+
+        def has_fired():
+            for migration in self._migrations:
+                migration.keep_running()
+            return rule.fired == times
+
+        wait_until(has_fired, "calls to disturb", timeout=240)
 
     @contextmanager
     def losing_replies(self):

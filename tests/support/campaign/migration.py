@@ -14,6 +14,11 @@ WITHOUT_SIZE_SIGNAL = ("env", "--ignore-signal=XFSZ")
 PATIENCE = 240
 
 
+def _was_cut_off_at_its_start(run):
+    """A gateway that fails the very first call is refused, so that a wrong address is told at once."""
+    return run.exit == 2 and run.summary["rows"] == 0
+
+
 class Migration:
     def __init__(self, pair, applications):
         self.pair = pair
@@ -21,13 +26,19 @@ class Migration:
         self._start()
 
     def _start(self):
-        self._run = self.pair.start("sync", *OPTIONS, "--sweep-every", "15s", wrapper=WITHOUT_SIZE_SIGNAL)
+        self._run = self.pair.start("sync", *OPTIONS, "--sweep-every", "30s", wrapper=WITHOUT_SIZE_SIGNAL)
+
+    def keep_running(self):
+        if self._run.exit is not None:
+            assert _was_cut_off_at_its_start(self._run), f"ended by itself: {self._run}"
+            self._start()
 
     def kill(self):
-        assert self._run.kill().exit == -signal.SIGKILL, self._run
+        assert self._run.kill().exit == -signal.SIGKILL or _was_cut_off_at_its_start(self._run), self._run
         self._start()
 
     def fill_disk(self):
+        self.wait_for_progress()
         resource.prlimit(self._run.process.pid, resource.RLIMIT_FSIZE, (1, 1))
         self._run.wait((2, 4), PATIENCE)
         self._start()
@@ -37,7 +48,7 @@ class Migration:
         number = self._applications.length
 
         def arrived():
-            assert self._run.exit is None, f"ended by itself: {self._run}"
+            self.keep_running()
             return self._applications.has_arrived(number)
 
         try:
@@ -46,10 +57,9 @@ class Migration:
             raise AssertionError(f"{error}: {self._run}") from None
 
     def _sweep(self):
-        """A gateway that fails the very first call is refused, so that a wrong address is told at once."""
         for _ in range(10):
             run = self.pair.start("sync", *OPTIONS, "--once", "--sweep").wait((2, 3), PATIENCE)
-            if run.exit == 3 or run.summary["rows"]:
+            if not _was_cut_off_at_its_start(run):
                 break
         return run.wait(3)
 

@@ -86,7 +86,7 @@ static const Option follow_options[] = {
 
 static const Option file_options[] = {
     {"format", "FORMAT", OPTION_TEXT, AT(job.files.read.format), FOR_EXPORT | FOR_FILE_READERS,
-     .help = "seq, hfile, tsv, csv or jsonl (default: seq for an export; otherwise by a file's first bytes or extension)"},
+     .help = "seq, hfile, tsv, csv or jsonl (default: by a file's first bytes or by the extension; otherwise seq for an export)"},
     {"compress", "CODEC", OPTION_TEXT, AT(job.files.compress), FOR_EXPORT | FOR_COPY | FOR_IMPORT | FOR_BULKLOAD,
      .help = "none, deflate, gzip, bzip2, snappy, lz4 or zstd; only gzip for text (default: none; for HFiles, the family's)"},
     {"by-record", NULL, OPTION_FLAG, AT(job.files.by_record), FOR_EXPORT,
@@ -251,7 +251,7 @@ static const Option job_options[] = {
     {"report", "FILE", OPTION_TEXT, AT(job.report), (FOR_JOBS & ~FOR_COUNT) | FOR_BULKLOAD, .suffix_in_folder = ".jsonl",
      .help = "Where to list the cells that are withheld, rejected or different; - for standard output"},
     {"json", NULL, OPTION_FLAG, AT(json), FOR_ALL,
-     .help = "Print the result as one JSON object"},
+     .help = "Print the result as one JSON object; status prints a line for each job"},
     {"quiet", NULL, OPTION_FLAG, AT(quiet), FOR_DISTCP | FOR_JOBS | FOR_BULKLOAD,
      .help = "Show no progress and no notes, only warnings and the result"},
     {"metrics-listen", "[HOST:]PORT", OPTION_TEXT, AT(metrics_listen), FOR_JOBS | FOR_BULKLOAD,

@@ -37,6 +37,7 @@ void job_free(Job *job)
     schema_unref(job->source_schema);
     schema_unref(job->target_schema);
     schema_unref(job->definition);
+    g_clear_pointer(&job->relatives, g_ptr_array_unref);
     g_free(job->state_path);
     g_free(job->report_path);
     g_free(job->rejects_path);

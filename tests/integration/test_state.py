@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from support.cells import cell, now_ms
+from support.cells import cell, in_scan_order, now_ms
 from support.ferry import wait_until
 from support.pairs import Pair, deleting, numbered_rows, reasons
 
@@ -114,6 +114,48 @@ def test_each_selection_has_a_default_state_of_its_own(pair):
     assert states[0] == states[2] != states[1]
     assert all(state.startswith(str(pair.ferry.state_dir)) for state in states)
     pair.assert_equal()
+
+
+@pytest.mark.parametrize(
+    "earlier",
+    [[("--prefix", "row00001")], [("--shard", "0/2"), ("--shard", "1/2")]],
+    ids=["prefix", "shards"],
+)
+def test_a_new_job_takes_over_the_cells_of_earlier_ones(pair, earlier):
+    cells, own = numbered_rows(20), cell("row000012+", "f:a", 1, "own")
+    pair.source.put(cells)
+    pair.target.put([own])
+    for selection in earlier:
+        pair.run("copy", *selection)
+    pair.source.put([cells[11]._replace(value=b"changed")])
+    delete_for_good(pair.source, [cells[12], cells[19]])
+
+    assert pair.run("copy").summary["stale"] == 2
+    pair.sweep()
+
+    assert pair.target.scan() == in_scan_order([own, *pair.source.scan()])
+
+
+def test_it_takes_over_no_cell_that_came_from_elsewhere(ferry, source, target):
+    pair = Pair.create(ferry, source, target, {"f": {}, "g": {}})
+    other = Pair(ferry, source.table().create({"f": {}}), pair.target)
+    other.synced(numbered_rows(2, prefix="other"))
+    pair.synced(numbered_rows(2), "--columns", "f", "--rename", "f=g")
+
+    assert pair.catch_up("--on-conflict", "keep-column").summary["deleted"] == 0
+
+    assert len(pair.target.scan()) == 6
+
+
+def test_nor_the_cells_of_a_job_that_has_been_cut_over(pair):
+    cells = numbered_rows(3)
+    pair.source.put(cells)
+    pair.run("cutover", "--versions", 1, "--freeze-cmd", "true", "--quiet-for", "100ms")
+    pair.source.delete(deleting(cells[:1]))
+
+    pair.sweep()
+
+    assert pair.target.scan() == cells
 
 
 def test_an_age_is_fixed_at_the_first_run(pair):

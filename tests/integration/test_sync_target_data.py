@@ -60,6 +60,19 @@ def test_a_withheld_cell_stays_out_until_the_policy_changes(pair):
     assert pair.target.scan() == [own[0], cell("row", "f:a", OLD, "theirs")]
 
 
+def test_a_conflict_is_resolved_for_the_source_as_the_manual_says(pair):
+    theirs, own = cell("row", "f:a", OLD, "theirs"), cell("row", "f:a", OLD + 1, "mine")
+    pair.target.put([own, *numbered_rows(1)])
+    pair.source.put([theirs])
+    pair.catch_up("--report", "report.jsonl", expect=3)
+    pair.target.delete(deleting([own])).major_compact()
+
+    pair.run("sync", "--rows-from", "report.jsonl", "--on-conflict", "overwrite", "--state", "other.state")
+
+    assert pair.target.scan() == [theirs, *numbered_rows(1)]
+    pair.sweep()
+
+
 @both_keep_policies
 def test_what_the_target_deleted_does_not_return(pair, policy):
     kinds = [kind for kind in Kind if kind != Kind.PUT]

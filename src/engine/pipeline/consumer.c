@@ -170,7 +170,8 @@ static gboolean target_only_rows_matter(Worker *worker, const KeyRange *range, g
         return TRUE;
     }
     state_begin(job->state);
-    *out_matter = job->has_ledger && !job_imports(job) && ledger_overlaps(job->state, range);
+    *out_matter = job->has_ledger && !job_imports(job) &&
+                  (job->relatives != NULL || ledger_overlaps(job->state, range));
     return state_commit(job->state, error);
 }
 

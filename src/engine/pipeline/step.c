@@ -4,6 +4,7 @@
 #include "engine/files/file_job.h"
 #include "engine/pipeline/stage.h"
 #include "engine/state/keys.h"
+#include "engine/state/relatives.h"
 
 void prepare_source(const Worker *worker, Batch *batch, GArray *collided)
 {
@@ -73,6 +74,8 @@ gboolean worker_look_up(Worker *worker, const MergeRow *cells, GError **error)
         return TRUE;
     state_begin(worker->job->state);
     ledger_look_up(worker->job->state, cells->source, cells->target);
+    if (worker->job->relatives != NULL)
+        relatives_adopt(worker->job->state, worker->job->relatives, cells->target);
     return state_commit(worker->job->state, error);
 }
 

@@ -170,6 +170,9 @@ gboolean full_pass_end(Job *job, GError **error)
     /* A sync that takes over from an import must compare all. */
     state_set_int(state, KEY_COPIED, !job_imports(job));
     state_set_int(state, KEY_CELLS, cells);
+    if (job->has_ledger && !job_imports(job))
+        state_set_int(state, KEY_ADOPTS, FALSE);
+    g_clear_pointer(&job->relatives, g_ptr_array_unref);
     state_set_int(state, KEY_LAST_SWEEP, now_ms());
     state_set_int(state, KEY_NEWEST_SEEN, job->newest_seen);
     return state_commit(state, error);

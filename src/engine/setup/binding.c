@@ -2,6 +2,7 @@
 #include "engine/setup/setup.h"
 #include "engine/state/keys.h"
 #include "engine/state/ledger.h"
+#include "engine/state/relatives.h"
 
 enum {
     NAME_HASH_DIGITS = 12,
@@ -41,6 +42,32 @@ static void add_time(GPtrArray *parts, const char *option, const char *age, gint
         g_string_append_printf(add_part(parts, option), "%" G_GINT64_FORMAT, time);
 }
 
+static void add_renames(GPtrArray *parts, const Selection *selection)
+{
+    for (guint i = 0; i < selection->renames->len; i++) {
+        GString *part = add_part(parts, "--rename ");
+        append_column(part, &g_array_index(selection->renames, Rename, i).from);
+        append_column(g_string_append_c(part, '='), &g_array_index(selection->renames, Rename, i).to);
+    }
+}
+
+static char *join_parts(GPtrArray *parts)
+{
+    for (guint i = 0; i < parts->len; i++)
+        parts->pdata[i] = g_string_free(parts->pdata[i], FALSE);
+    g_ptr_array_set_free_func(parts, g_free);
+    g_ptr_array_sort(parts, text_compare_indirect);
+    g_ptr_array_add(parts, NULL);
+    return g_strjoinv(" ", (char **)parts->pdata);
+}
+
+static char *describe_renames(const Selection *selection)
+{
+    g_autoptr(GPtrArray) parts = g_ptr_array_new();
+    add_renames(parts, selection);
+    return join_parts(parts);
+}
+
 /* Equal for selections that mean the same. It is stored, and names the default state file. */
 static char *describe_selection(const Job *job)
 {
@@ -55,11 +82,7 @@ static char *describe_selection(const Job *job)
         append_bytes(add_part(parts, "--stop-row "), selection->rows.stop);
     for (guint i = 0; i < selection->columns->len; i++)
         append_column(add_part(parts, "--columns "), &g_array_index(selection->columns, Column, i));
-    for (guint i = 0; i < selection->renames->len; i++) {
-        GString *part = add_part(parts, "--rename ");
-        append_column(part, &g_array_index(selection->renames, Rename, i).from);
-        append_column(g_string_append_c(part, '='), &g_array_index(selection->renames, Rename, i).to);
-    }
+    add_renames(parts, selection);
     if (selection->filter != NULL)
         g_string_append(add_part(parts, "--filter "), selection->filter);
     if (selection->shard.count > 0)
@@ -67,25 +90,24 @@ static char *describe_selection(const Job *job)
                                selection->shard.count);
     if (parts->len == 0)
         add_part(parts, "everything");
+    return join_parts(parts);
+}
 
-    for (guint i = 0; i < parts->len; i++)
-        parts->pdata[i] = g_string_free(parts->pdata[i], FALSE);
-    g_ptr_array_set_free_func(parts, g_free);
-    g_ptr_array_sort(parts, text_compare_indirect);
-    g_ptr_array_add(parts, NULL);
-    return g_strjoinv(" ", (char **)parts->pdata);
+static char *state_name_start(const Job *job)
+{
+    return g_strdelimit(g_strdup_printf("%.48s-", job->settings->target->table), ":", '.');
 }
 
 static char *default_state_path(const Job *job, const Identity *identity, const char *selection)
 {
     g_autofree char *all = g_strjoin("\n", identity->source, identity->target, selection, NULL);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, all, -1);
-    g_autofree char *name =
-        g_strdup_printf("%.48s-%.*s.state", job->settings->target->table, NAME_HASH_DIGITS, hash);
+    g_autofree char *start = state_name_start(job);
+    g_autofree char *name = g_strdup_printf("%s%.*s.state", start, NAME_HASH_DIGITS, hash);
     const char *named = job->settings->state_folder;
     g_autofree char *folder =
         named != NULL ? g_canonicalize_filename(named, NULL) : job_default_state_folder();
-    return g_build_filename(folder, g_strdelimit(name, ":", '.'), NULL);
+    return g_build_filename(folder, name, NULL);
 }
 
 static gboolean check_same(Job *job, const char *key, const char *wanted, GError **error)
@@ -167,11 +189,13 @@ static void write_bindings(Job *job, const Identity *identity)
 {
     State *state = job->state;
     g_autofree char *selection = describe_selection(job);
+    g_autofree char *renames = describe_renames(job->selection);
     g_autofree char *source = state_get_text(state, KEY_SOURCE);
     if (*source == '\0' || !g_str_has_prefix(identity->source, FILES_IDENTITY))
         state_set_text(state, KEY_SOURCE, identity->source);
     state_set_text(state, KEY_TARGET, identity->target);
     state_set_text(state, KEY_SELECTION, selection);
+    state_set_text(state, KEY_RENAMES, renames);
     state_set_text(state, KEY_SOURCE_ADDRESS, job->settings->source->text);
     state_set_text(state, KEY_TARGET_ADDRESS, job->settings->target->text);
     state_set_text(state, KEY_SHARD_GROUP, job->settings->shard_group);
@@ -207,6 +231,18 @@ static gboolean check_not_emptied(Job *job, GError **error)
                 "add --forget");
 }
 
+static void find_relatives(Job *job)
+{
+    g_autofree char *start = state_name_start(job);
+    job->relatives = relatives_find(job->state, job->state_path, start, &job->selection->rows);
+    guint count = job->relatives->len;
+    if (count > 0)
+        g_message("this is a new job, and it takes over the cells of %u earlier one%s between these tables",
+                  count, count == 1 ? "" : "s");
+    else
+        g_clear_pointer(&job->relatives, g_ptr_array_unref);
+}
+
 gboolean bind_state(Job *job, const Identity *identity, GError **error)
 {
     State *state = job->state;
@@ -233,5 +269,12 @@ gboolean bind_state(Job *job, const Identity *identity, GError **error)
         state_forget(state);
     ledger_recover(state);
     write_bindings(job, identity);
-    return state_commit(state, error);
+    if (!is_old && !is_new)
+        state_set_int(state, KEY_ADOPTS, TRUE);
+    gboolean adopts = state_get_int(state, KEY_ADOPTS) && job->has_ledger && !job_imports(job);
+    if (!state_commit(state, error))
+        return FALSE;
+    if (adopts)
+        find_relatives(job);
+    return TRUE;
 }

@@ -5,6 +5,7 @@
 #define KEY_SOURCE "source"
 #define KEY_TARGET "target"
 #define KEY_SELECTION "selection"
+#define KEY_RENAMES "renames" /* that part of the selection */
 #define KEY_TABLE_ID "table id"
 #define KEY_SINCE "since"
 #define KEY_UNTIL "until"
@@ -24,6 +25,7 @@
 #define KEY_COPIED "copied" /* a full pass has ended under these rules */
 #define KEY_CELLS "cells"   /* the size of the job at that time */
 #define KEY_LAST_SWEEP "last sweep"
+#define KEY_ADOPTS "adopts"       /* the ledger has yet to take in its relatives' */
 #define KEY_DELIVERED "delivered" /* the ledger knows of a cell on the target */
 
 /* Why a full pass runs. An unfinished one is resumed only for the same purpose. */

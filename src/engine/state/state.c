@@ -14,6 +14,7 @@
 
 /* `hbferry status` holds the lock for a moment. */
 #define LOCK_WAIT_MS 500
+#define CONSULTING_WAIT_MS 100
 
 static const char tables[] =
     "CREATE TABLE job (key TEXT PRIMARY KEY, value) WITHOUT ROWID;"
@@ -249,7 +250,11 @@ static void connect_file(State *state, StateMode mode)
 {
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (state->on_disk ? 0 : SQLITE_OPEN_CREATE);
     check(state, sqlite3_open_v2(state->on_disk ? state->path : "", &state->db, flags, NULL));
-    sqlite3_busy_timeout(state->db, LOCK_WAIT_MS);
+    sqlite3_busy_timeout(state->db, mode == STATE_CONSULTED ? CONSULTING_WAIT_MS : LOCK_WAIT_MS);
+    if (mode == STATE_CONSULTED) {
+        check_format(state);
+        return;
+    }
     execute(state, "PRAGMA locking_mode = EXCLUSIVE");
     gboolean is_new = state_run(state, "SELECT count(*) FROM sqlite_schema") == 0;
     if (!is_new)
@@ -297,7 +302,7 @@ State *state_open(const char *path, StateMode mode, gboolean forget, GError **er
     g_autoptr(State) state = g_new0(State, 1);
     g_mutex_init(&state->lock);
     state->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize_statement);
-    state->on_disk = mode == STATE_DURABLE ||
+    state->on_disk = mode == STATE_DURABLE || mode == STATE_CONSULTED ||
                      (mode == STATE_REHEARSAL && !forget && g_file_test(path, G_FILE_TEST_EXISTS));
     /* An absolute path cannot be mistaken for one of SQLite's special names. */
     state->path = state->on_disk ? g_canonicalize_filename(path, NULL) : g_strdup("in the temporary folder");

@@ -12,6 +12,7 @@ typedef struct State State;
 typedef enum {
     STATE_DURABLE,
     STATE_REHEARSAL, /* reads the file if there is one, and leaves it unchanged */
+    STATE_CONSULTED, /* another job's, which several may read while that job is not running */
     STATE_TEMPORARY, /* ignores the path */
 } StateMode;
 

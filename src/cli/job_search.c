@@ -19,7 +19,7 @@ static const char *stopped_phase(State *state)
     if (stage > CUTOVER_NONE && stage <= CUTOVER_DONE)
         return stages[stage];
     return (*open_pass == '\0' || g_str_equal(open_pass, PURPOSE_BACKGROUND)) &&
-                   state_get_int(state, KEY_COPIED)
+                   state_get_int(state, KEY_LAST_SWEEP) > 0
                ? "copied"
                : "unfinished";
 }

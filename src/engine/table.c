@@ -226,12 +226,6 @@ gboolean table_describe(Table *table, Schema **out_schema, GError **error)
     return FALSE;
 }
 
-gboolean table_fail_missing(const char *role, const Address *address, GError **error)
-{
-    return fail(error, FERRY_ERROR_REFUSED, "the %s table %s does not exist; check its name and namespace",
-                role, address->text);
-}
-
 Schema *table_describe_existing(Table *table, GError **error)
 {
     Schema *schema = NULL;

@@ -74,7 +74,13 @@ GPtrArray *table_list_neighbours(Table *table, GError **error);
 /* Gives NULL for a missing table. */
 gboolean table_describe(Table *table, Schema **out_schema, GError **error);
 Schema *table_describe_existing(Table *table, GError **error);
-gboolean table_fail_missing(const char *role, const Address *address, GError **error);
+
+static inline gboolean table_fail_missing(const char *role, const Address *address, GError **error)
+{
+    return fail(error, FERRY_ERROR_REFUSED, "the %s table %s does not exist; check its name and namespace",
+                role, address->text);
+}
+
 /* In key order. */
 GArray *table_list_regions(Table *table, GError **error);
 gboolean table_create(Table *table, const Schema *schema, const GPtrArray *split_keys, GError **error);

@@ -62,7 +62,7 @@ def test_an_import_creates_the_table_and_a_second_changes_nothing(
     copy = target.table()
     assert ferry.run("import", exported, copy).summary["written"] == len(GRID)
     assert_cells(copy, GRID)
-    assert ferry.run("status").summary["phase"] == "imported"
+    assert ferry.run("status").summary["phase"] == "copied"
     assert (copy.splits(), copy.families()) == (SPLITS, table.families())
     assert ferry.run("import", exported, target_proxy.url(copy)).summary["equal"] == len(GRID)
     assert_wrote_nothing(target_proxy)

@@ -36,7 +36,7 @@ static gboolean choose_format(Export *export, GError **error)
     const FileTable *source = table_files(export->job->source);
     const char *format = source != NULL ? "hfile" : files->read.format;
     const char *name = export->job->settings->target->location;
-    const FileFormat *implied = format == NULL ? format_by_extension(name) : NULL;
+    const FileFormat *implied = format == NULL && name != NULL ? format_by_extension(name) : NULL;
     const char *codec = files->compress != NULL                            ? files->compress
                         : implied != NULL && g_str_has_suffix(name, ".gz") ? "gzip"
                                                                            : "none";

@@ -50,7 +50,8 @@ static gboolean is_mismatch(const GError *failure)
  * first bytes of HTTP for the length of a buffer to allocate. */
 static char *suggest_address(const Endpoint *failed)
 {
-    static const char *const schemes[] = {"thrift", "rest", "thrift+http", "rest+https", "thrift+https"};
+    static const char *const schemes[] = {"thrift",       "rest",  "thrift+http", "rest+https",
+                                          "thrift+https", "hbase", "hbase+rpc"};
     const Address *typed = failed->address;
     GNetworkAddress *host = typed->hosts->pdata[0];
     g_autofree char *place =
@@ -69,7 +70,7 @@ static char *suggest_address(const Endpoint *failed)
         if (reach(&guess, &failure))
             return g_strdup_printf("this port answers as %s; use that address", text);
         /* A login or a certificate stands before the API, and so hides which one it is. */
-        if (error_is(failure, FERRY_ERROR_REFUSED) && i > 0)
+        if (error_is(failure, FERRY_ERROR_REFUSED) && i > 0 && !g_str_has_prefix(schemes[i], "hbase"))
             return g_str_has_prefix(schemes[i], "rest")
                        ? g_strdup_printf("try %s, or %s://%s/%s", text, schemes[i + 1], place, typed->table)
                        : g_strdup_printf("try %s", text);

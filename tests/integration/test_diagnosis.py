@@ -49,11 +49,18 @@ def test_the_wrong_api_is_told_the_right_one(ferry, reach, table, backend, wrong
     assert re.search(rf"api={right}|Thrift{right}", message), message
 
 
-@pytest.mark.parametrize("server", ["zookeeper_port", "info_port"])
-def test_another_of_the_clusters_ports_is_refused(ferry, table, target, server):
+@pytest.mark.parametrize(
+    ("server", "advice"),
+    [
+        ("zookeeper_port", "hbase://localhost:{}/"),
+        ("master_port", "hbase+rpc://localhost:{}/"),
+        ("info_port", "{}"),
+    ],
+)
+def test_another_of_the_clusters_ports_is_refused(ferry, table, target, server, advice):
     port = getattr(target, server)
     for run in start_doctors(ferry, SCHEMES, port, table):
-        assert str(port) in run.wait(2).stderr
+        assert advice.format(port) in run.wait(2).stderr, run
 
 
 def test_a_closed_port_is_named(ferry, table):

@@ -55,6 +55,35 @@ WRAP(gpointer, g_async_queue_timeout_pop, (GAsyncQueue * queue, guint64 timeout)
     return data;
 }
 
+/* The last holder of a shared array clears its elements. */
+WRAP(void, g_array_unref, (GArray * array))
+{
+    __tsan_release(array);
+    __tsan_acquire(array);
+    __real_g_array_unref(array);
+}
+
+typedef struct {
+    GOnce *once;
+    GThreadFunc task;
+    gpointer data;
+} OnceWork;
+
+static gpointer run_once(gpointer data)
+{
+    const OnceWork *work = data;
+    gpointer result = work->task(work->data);
+    __tsan_release((gpointer)&work->once->status);
+    return result;
+}
+
+WRAP(gpointer, g_once_impl, (GOnce * once, GThreadFunc task, gpointer data))
+{
+    gpointer result = __real_g_once_impl(once, run_once, &(OnceWork){once, task, data});
+    __tsan_acquire((gpointer)&once->status);
+    return result;
+}
+
 typedef struct {
     GFunc task;
     gpointer data;
@@ -90,7 +119,8 @@ WRAP(void, g_thread_pool_free, (GThreadPool * pool, gboolean immediate, gboolean
     g_free(work);
 }
 
-/* The same goes for these libraries' own use of memory. */
+/* It sees only half of what these libraries do. GLib also guards class set-up and cancellation itself, and
+ * its macro for quarks lets two threads store the same number. */
 const char *__tsan_default_suppressions(void);
 
 const char *__tsan_default_suppressions(void)
@@ -98,6 +128,10 @@ const char *__tsan_default_suppressions(void)
     return "called_from_lib:libglib-2.0.so\n"
            "called_from_lib:libgobject-2.0.so\n"
            "called_from_lib:libgio-2.0.so\n"
-           "called_from_lib:libzookeeper_mt.so\n";
+           "called_from_lib:libzookeeper_mt.so\n"
+           "mutex:_get_type_once\n"
+           "race:_class_intern_init\n"
+           "race:curl_multi_wakeup\n"
+           "race_top:_quark\n";
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)

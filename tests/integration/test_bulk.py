@@ -10,7 +10,7 @@ from support.hdfs import cluster_on_hdfs, hdfs
 from support.hfiles import assert_gets_find, native, run_hfile_tool, store_files
 from support.idl import ttypes
 from support.interceptor import HangUp
-from support.proxy import ALWAYS
+from support.proxy import ALWAYS, drop
 from support.releases import OLDEST, cluster_of
 from support.rpc_proxy import RpcProxy
 from support.samples import AWKWARD_CELLS, assert_cells, assert_reported, grid, row_key
@@ -296,11 +296,7 @@ def test_on_hdfs_a_region_that_splits_during_the_load_gets_the_file_in_halves(fe
 
 def test_on_hdfs_a_lost_reply_to_a_load_is_settled_by_reading(ferry, rows, on_hdfs):
     copy, rpc, arguments = on_hdfs
-
-    def lose_reply(_call):
-        raise HangUp
-
-    rpc.after("BulkLoadHFile", lose_reply)
+    rpc.after("BulkLoadHFile", drop)
     run = ferry.copy(rows, *arguments)
     assert (run.summary["equal"], len(rpc.seen("BulkLoadHFile"))) == (len(ROWS), 1)
     assert_cells(copy, ROWS)

@@ -186,6 +186,7 @@ def test_a_restarted_gateway_is_waited_for(ferry, target, copy):
         run = ferry.start("copy", *addresses, *SMALL_BATCHES, "--max-rate", "50KB")
         wait_until(lambda: copy.scan(), "the first rows")
         gateway.kill()
+        assert run.exit is None
         ferry.run("ctl", "rate", "off")
         gateway.start()
         assert run.wait().summary["retries"] > 0

@@ -18,10 +18,14 @@ def output(*command, **how):
     return done.stdout + done.stderr
 
 
+def outside_make():
+    return {k: v for k, v in os.environ.items() if k != "MAKEFLAGS"}
+
+
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     root = tmp_path_factory.mktemp("installed")
-    output("make", "-s", "-C", ROOT, "deb", env={k: v for k, v in os.environ.items() if k != "MAKEFLAGS"})
+    output("make", "-s", "-C", ROOT, "deb", env=outside_make())
     package = max(ROOT.glob("build/hbferry_*.deb"), key=os.path.getmtime)
     assert "libglib2.0" in output("dpkg-deb", "--field", package, "Depends")
     output("dpkg-deb", "--extract", package, root)
@@ -41,7 +45,7 @@ def test_the_packaged_program_copies_a_table(prefix, pair):
 
 @pytest.mark.long
 def test_the_sources_as_packed_build_without_java_and_leave_a_program_that_copies(pair, tmp_path):
-    env = {k: v for k, v in os.environ.items() if k != "MAKEFLAGS"}
+    env = outside_make()
     output("make", "-s", "-C", ROOT, "dist", env=env)
     output("tar", "-xf", max(ROOT.glob("build/hbferry-*.tar.gz"), key=os.path.getmtime), "-C", tmp_path)
     [tree] = tmp_path.glob("hbferry-*")

@@ -10,8 +10,7 @@ from support.backends import REST_SPNEGO, authority, realm
 from support.front import Front, demand
 from support.hdfs import DIRECT, cluster_on_hdfs, hdfs
 from support.hfiles import native
-from support.interceptor import HangUp
-from support.proxy import ALWAYS
+from support.proxy import ALWAYS, drop
 from support.relay import Relay
 from support.rig import LOOPBACK, port_block
 from support.samples import assert_cells, grid
@@ -40,10 +39,7 @@ def front():
 
 
 def cut_midway(relay, direction):
-    def hang_up(_piece):
-        raise HangUp
-
-    return relay.before(direction, hang_up, when=lambda _: len(relay.carried(direction)) > 400_000)
+    return relay.before(direction, drop, when=lambda _: len(relay.carried(direction)) > 400_000)
 
 
 def through(front, path):

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 
 from support.campaign.applications import key_of, persist
 from support.ferry import wait_until
-from support.interceptor import HangUp
-from support.proxy import ALWAYS, trickle
+from support.proxy import ALWAYS, drop, trickle
 from support.relay import Relay, drip
 
 RPC_CALLS = ("Scan", "getMultiple", "putMultiple", "checkAndPut", "deleteMultiple")
@@ -75,7 +74,7 @@ class Faults:
     @contextmanager
     def losing_replies(self):
         luck = random.Random(self._random.random())
-        rule = self._on_replies(_hang_up, when=lambda _call: luck.random() < 0.01, times=ALWAYS)
+        rule = self._on_replies(drop, when=lambda _call: luck.random() < 0.01, times=ALWAYS)
         yield
         rule.cancel()
 
@@ -84,7 +83,7 @@ class Faults:
         self._proxy.hang_up()
 
     def lose_reply(self):
-        self._inject(_hang_up, self._random.randint(1, 3))
+        self._inject(drop, self._random.randint(1, 3))
 
     def stall(self):
         self._inject(lambda _call: self._proxy.closing.wait(4))
@@ -130,10 +129,6 @@ class Faults:
 
     def fill_disk(self):
         self._random.choice(self._migrations).fill_disk()
-
-
-def _hang_up(_call):
-    raise HangUp
 
 
 def _succeeds(chore, *arguments):

@@ -58,7 +58,8 @@ typedef void (*RegionLoadFunc)(const RegionLoad *load, gpointer data);
 
 typedef struct {
     Span family;
-    const char *path; /* as the region server knows it */
+    const char *path;       /* as the region server knows it */
+    const char *local_path; /* NULL unless it is on this machine, under the same name */
 } FileToLoad;
 
 typedef struct {

@@ -1,6 +1,7 @@
 """copy --bulk: what HBase makes of the files, and that the merge's promises hold through them."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,7 @@ from support.idl import ttypes
 from support.interceptor import HangUp
 from support.proxy import ALWAYS, drop
 from support.releases import OLDEST, cluster_of
+from support.rpc import decode
 from support.rpc_proxy import RpcProxy
 from support.samples import AWKWARD_CELLS, assert_cells, assert_reported, grid, row_key
 
@@ -127,6 +129,24 @@ def test_a_missing_table_is_created_and_each_region_gets_its_file(ferry, source,
     run = ferry.copy(table, rpc.url(copy), "--bulk", staging)
     assert_cells(copy, ROWS)
     assert (run.summary["files_loaded"], len(store_files(copy)), rpc.seen("putMultiple")) == (3, 3, [])
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+def test_a_server_on_the_same_disk_finds_the_file_in_its_own_folder(
+    ferry, rows, target, staging, rpc, renamed
+):
+    copy, asked, servers_folder = target.table().create(), [], target.folder / "data/staging"
+
+    def look(call):
+        path = Path(decode(call.request.body[2][0])[2][0].decode().removeprefix("file:"))
+        asked.append((path.is_relative_to(servers_folder), path.samefile(*staging.glob("*/*"))))
+
+    rpc.after("BulkLoadHFile", look)
+    ferry.copy(rows, rpc.url(copy), "--bulk", staging, *(["--bulk-as", f"file:{staging}"] if renamed else []))
+    assert asked == [(not renamed, True)]
+    assert list(servers_folder.glob(f"*__{copy.name}__*")) == []
+    assert [file.stat().st_nlink for file in store_files(copy)] == [1]
+    assert_cells(copy, ROWS)
 
 
 @pytest.mark.parametrize("shared", [[], ROWS[:2]], ids=["empty", "in-use"])

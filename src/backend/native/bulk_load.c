@@ -1,8 +1,12 @@
 #include "backend/native/bulk_load.pb-c.h"
 #include "backend/native/calls.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 /* A server is silent while it flushes the region and copies the files. */
 #define LOAD_PATIENCE 10
+#define LOCAL_SCHEME "file:"
 
 static const Location *locate(Session *session, Span row, GError **error)
 {
@@ -43,6 +47,32 @@ static void clean_up(Session *session, const Location *region, char *token)
     call(session, region, CLIENT_SERVICE, "CleanupBulkLoad", &request, &hb__empty__descriptor, NULL);
 }
 
+/* A server on a plain disk copies a file into the token's folder, and from there into the region. It spares
+ * itself the first copy for a file that is there already, as a hard link is at no cost. Gives the link's name
+ * for the server, or NULL where that folder is not on the file's own disk. */
+static char *link_into_folder(const char *token, const FileToLoad *file)
+{
+    struct stat found;
+    if (file->local_path == NULL || !g_str_has_prefix(token, LOCAL_SCHEME "/") ||
+        stat(token + strlen(LOCAL_SCHEME), &found) != 0 || !(found.st_mode & S_IWOTH))
+        return NULL;
+    g_autofree char *name = g_path_get_basename(file->local_path);
+    g_autofree char *folder = g_strdup_printf("%s/%.*s", token, (int)file->family.len, file->family.data);
+    g_autofree char *linked = g_strconcat(folder, "/", name, NULL);
+    /* The server, which may be another user, empties the folder. */
+    return mkdir(folder + strlen(LOCAL_SCHEME), ACCESSPERMS) == 0 &&
+                   chmod(folder + strlen(LOCAL_SCHEME), ACCESSPERMS) == 0 &&
+                   link(file->local_path, linked + strlen(LOCAL_SCHEME)) == 0
+               ? g_steal_pointer(&linked)
+               : NULL;
+}
+
+static void remove_link(gpointer linked)
+{
+    unlink((char *)linked + strlen(LOCAL_SCHEME));
+    g_free(linked);
+}
+
 gboolean native_load_files(Connection *connection, const BulkLoad *load, gboolean *out_loaded, GError **error)
 {
     Session *session = (Session *)connection;
@@ -56,10 +86,14 @@ gboolean native_load_files(Connection *connection, const BulkLoad *load, gboolea
 
     g_autofree Hb__FamilyFile *files = g_new(Hb__FamilyFile, load->count);
     g_autofree Hb__FamilyFile **pointers = g_new(Hb__FamilyFile *, load->count);
+    g_autoptr(GPtrArray) links = g_ptr_array_new_with_free_func(remove_link);
     for (gsize i = 0; i < load->count; i++) {
+        char *linked = token != NULL && !load->keeps_files ? link_into_folder(token, &load->files[i]) : NULL;
+        if (linked != NULL)
+            g_ptr_array_add(links, linked);
         hb__family_file__init(pointers[i] = &files[i]);
         files[i].family = wire_bytes(load->files[i].family);
-        files[i].path = (char *)load->files[i].path;
+        files[i].path = linked != NULL ? linked : (char *)load->files[i].path;
     }
     Hb__RegionName name = location_name(region);
     Hb__LoadFiles request = HB__LOAD_FILES__INIT;

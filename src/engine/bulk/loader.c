@@ -196,7 +196,8 @@ static gboolean call_load(const Delivery *delivery, gboolean *out_loaded, GError
     for (const GList *link = delivery->group.head; link != NULL; link = link->next) {
         const StoreFile *file = link->data;
         g_ptr_array_add(names, staging_name_for_servers(file->staging, file->path));
-        files[load.count] = (FileToLoad){span_of_bytes(file->family), names->pdata[load.count]};
+        files[load.count] = (FileToLoad){span_of_bytes(file->family), names->pdata[load.count],
+                                         file->staging->is_shared_disk ? file->path : NULL};
         load.count++;
         load.keeps_files |= loader->keeps_files && !file->is_ours;
     }

@@ -36,6 +36,7 @@ Staging *staging_open(const char *location, const char *seen_as, const char *nam
     store->is_scratch = TRUE;
     /* A server looks for a bare path in the file system that holds its tables. */
     *staging = (Staging){.store = store,
+                         .is_shared_disk = seen_as == NULL && *store->origin == '\0',
                          .root = root,
                          .folder = g_build_filename(root, name, NULL),
                          .root_for_servers = seen_as != NULL          ? g_strdup(seen_as)

@@ -9,6 +9,7 @@ typedef struct {
     const Schema *schema;
     const Compression *compression; /* NULL for each family's own */
     gint64 most_bytes;
+    gboolean is_shared_disk; /* the servers know its files by their paths on this machine */
     /* private */
     char *root, *folder, *root_for_servers;
 } Staging;

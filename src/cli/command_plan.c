@@ -7,7 +7,7 @@
 static gboolean plan_table(const Invocation *invocation, json_t *plan, GError **error)
 {
     const JobSettings *settings = &invocation->options.job;
-    TableSettings limits = {.timeout = settings->timeout, .retry_for = settings->retry_for};
+    TableSettings limits = table_settings_of(settings, NULL);
     g_autoptr(Table) table = table_open("source", settings->source, &limits, error);
     g_autoptr(Schema) schema = table != NULL ? table_describe_existing(table, error) : NULL;
     if (schema == NULL || !selection_check(settings->selection, schema, error))

@@ -28,7 +28,7 @@ static json_t *read_definitions(const char *path, GError **error)
 static json_t *fetch_definition(const Invocation *invocation, GError **error)
 {
     const JobSettings *settings = &invocation->options.job;
-    TableSettings limits = {.timeout = settings->timeout, .retry_for = settings->retry_for};
+    TableSettings limits = table_settings_of(settings, NULL);
     g_autoptr(Table) table = table_open("source", settings->source, &limits, error);
     g_autoptr(Schema) schema = table != NULL ? table_describe_existing(table, error) : NULL;
     g_autoptr(GArray) regions = schema != NULL ? table_list_regions(table, error) : NULL;

@@ -145,21 +145,21 @@ static gboolean check_plain(const char *key, const char *value, GError **error)
            fail(error, FERRY_ERROR_USAGE, "put the comment on a line of its own");
 }
 
-/* These two are one choice, so a flag for either goes over both. */
-static gboolean is_given(GHashTable *given, const char *name)
+/* --mirror and --on-conflict are one choice, so whoever gives either goes over both. */
+static const char *twin_of(const char *name)
 {
-    if (g_str_equal(name, "mirror") || g_str_equal(name, "on-conflict"))
-        return g_hash_table_contains(given, "mirror") || g_hash_table_contains(given, "on-conflict");
-    return g_hash_table_contains(given, name);
+    return g_str_equal(name, "mirror") ? "on-conflict" : g_str_equal(name, "on-conflict") ? "mirror" : name;
 }
 
-/* As with flags, a table's own choice of policy goes over both defaults. */
+static gboolean is_given(GHashTable *given, const char *name)
+{
+    return g_hash_table_contains(given, name) || g_hash_table_contains(given, twin_of(name));
+}
+
 static gboolean gives(const Config *config, const char *group, const char *name)
 {
-    if (g_str_equal(name, "mirror") || g_str_equal(name, "on-conflict"))
-        return g_key_file_has_key(config->file, group, "mirror", NULL) ||
-               g_key_file_has_key(config->file, group, "on-conflict", NULL);
-    return g_key_file_has_key(config->file, group, name, NULL);
+    return g_key_file_has_key(config->file, group, name, NULL) ||
+           g_key_file_has_key(config->file, group, twin_of(name), NULL);
 }
 
 GStrv config_migration(const Config *config, gboolean with_target)

@@ -142,8 +142,7 @@ static gboolean check_combinations(const JobSettings *job, GError **error)
     } refusals[] = {
         {selection->raw && policy_has_ledger(job->policy),
          "--raw replays delete markers, which can wipe the target's own cells; it needs --on-conflict newer "
-         "or "
-         "--on-conflict overwrite"},
+         "or --on-conflict overwrite"},
         {selection->raw && job->policy == POLICY_MIRROR,
          "--raw does not go with --mirror; use one after the other"},
         {selection->raw && renames_a_column(selection),
@@ -156,8 +155,7 @@ static gboolean check_combinations(const JobSettings *job, GError **error)
          "--check-put protects the target's cells, so it does not go with overwriting them"},
         {job->policy == POLICY_MIRROR && selection->filter != NULL,
          "--mirror does not go with --filter, which cannot tell which of the target's cells are meant; "
-         "narrow the "
-         "job by rows, columns or time"},
+         "narrow the job by rows, columns or time"},
         {job->kind == JOB_VERIFY && !job->one_way && selection->filter != NULL && selection->renames->len > 0,
          "a filter cannot be applied to renamed columns of the target; add --one-way"},
         {job->files.since_export != NULL && (selection->since > 0 || job->since_age != NULL),
@@ -171,8 +169,7 @@ static gboolean check_combinations(const JobSettings *job, GError **error)
          "--quiet-for must be shorter than --max-freeze"},
         {job->kind == JOB_CUTOVER && job->cutover.freeze_command == NULL && !isatty(STDIN_FILENO),
          "there is no terminal at which to ask you to stop the source's writers; give --freeze-cmd ('true' "
-         "if they "
-         "are stopped already)"},
+         "if they are stopped already)"},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(refusals); i++) {
         if (refusals[i].applies)

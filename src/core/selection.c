@@ -179,8 +179,7 @@ static gboolean check_filter_columns(const Selection *selection, GError **error)
                                            .type = CELL_PUT}))
             return fail(error, FERRY_ERROR_REFUSED,
                         "the filter tests %s:%s, which --columns leaves out, so every row would pass; add "
-                        "that column, "
-                        "and use SingleColumnValueExcludeFilter if it is not to be copied",
+                        "that column, and use SingleColumnValueExcludeFilter if it is not to be copied",
                         names[1], names[2]);
     }
     return TRUE;

@@ -10,6 +10,9 @@ typedef struct {
     GBytes *qualifier; /* NULL for the whole family */
 } Column;
 
+/* A GArray of Column that clears its elements. */
+GArray *columns_new(void);
+
 /* FAMILY or FAMILY:QUALIFIER, as Thrift1 and REST spell it. */
 GByteArray *column_spell(const Column *column);
 

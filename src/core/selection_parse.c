@@ -17,14 +17,20 @@ static void rename_clear(Rename *rename)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Column, column_clear)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rename, rename_clear)
 
+GArray *columns_new(void)
+{
+    GArray *columns = g_array_new(FALSE, TRUE, sizeof(Column));
+    g_array_set_clear_func(columns, (GDestroyNotify)column_clear);
+    return columns;
+}
+
 Selection *selection_new(void)
 {
     Selection *selection = g_new0(Selection, 1);
     selection->until = G_MAXINT64;
     selection->versions = G_MAXINT32;
-    selection->columns = g_array_new(FALSE, TRUE, sizeof(Column));
+    selection->columns = columns_new();
     selection->renames = g_array_new(FALSE, TRUE, sizeof(Rename));
-    g_array_set_clear_func(selection->columns, (GDestroyNotify)column_clear);
     g_array_set_clear_func(selection->renames, (GDestroyNotify)rename_clear);
     return selection;
 }

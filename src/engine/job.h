@@ -29,8 +29,7 @@ typedef struct {
     _Atomic double share;     /* of the full pass under way; below 0 if there is none */
     _Atomic gint64 staged;    /* the part of that which waits in files, in SHARE_UNITS */
     _Atomic double ring_fill; /* 0 to 1 */
-    _Atomic gint64
-        caught_up; /* ms: all that was written before is on the target; 0 before the first catch-up */
+    _Atomic gint64 caught_up; /* ms: all that is older is on the target; 0 before the first catch-up */
     _Atomic gint64 conflicts; /* findings */
     _Atomic gint64 readers, writers;
     _Atomic gboolean sweep_wanted;

@@ -19,6 +19,8 @@ enum {
     /* A gateway holds a whole reply in its heap, so pages start small and grow with what has been seen. */
     PAGE_FIRST_ROWS = 4,
     PAGE_GROWTH = 32,
+    /* When fewer than one in so many of a range's rows are wanted, asking by key is cheaper than a scan. */
+    SPARSE_RATIO = 4,
 };
 
 /* Tighter bounds for one page; 0 for none. */

@@ -3,6 +3,7 @@
 
 #include "backend/address.h"
 #include "engine/merge/merge.h"
+#include "engine/table.h"
 #include "engine/throttle/allowance.h"
 #include "format/format.h"
 #include "format/hfile/block.h"
@@ -86,3 +87,9 @@ typedef struct {
     CutoverSettings cutover;
     FileSettings files;
 } JobSettings;
+
+/* `stop` may be NULL. */
+static inline TableSettings table_settings_of(const JobSettings *settings, GCancellable *stop)
+{
+    return (TableSettings){.timeout = settings->timeout, .retry_for = settings->retry_for, .stop = stop};
+}

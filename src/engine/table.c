@@ -251,6 +251,12 @@ GArray *table_list_regions(Table *table, GError **error)
     return regions;
 }
 
+gboolean table_survey(Table *table, Schema **out_schema, GArray **out_regions, GError **error)
+{
+    return table_describe(table, out_schema, error) &&
+           (*out_schema == NULL || (*out_regions = table_list_regions(table, error)) != NULL);
+}
+
 GArray *table_try_list_regions(Table *table)
 {
     g_auto(Attempt) attempt = {.table = table};

@@ -83,6 +83,8 @@ static inline gboolean table_fail_missing(const char *role, const Address *addre
 
 /* In key order. */
 GArray *table_list_regions(Table *table, GError **error);
+/* Both, or neither for a missing table. */
+gboolean table_survey(Table *table, Schema **out_schema, GArray **out_regions, GError **error);
 gboolean table_create(Table *table, const Schema *schema, const GPtrArray *split_keys, GError **error);
 
 /* One try each, for answers that the job can do without. */

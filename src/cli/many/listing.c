@@ -9,9 +9,9 @@
 
 static GPtrArray *list_cluster(const Invocation *invocation, const TableWord *word, GError **error)
 {
-    const JobSettings *settings = &invocation->options.job;
-    TableSettings limits = {settings->timeout,
-                            settings->retry_for >= 0 ? settings->retry_for : LISTING_PATIENCE, NULL};
+    TableSettings limits = table_settings_of(&invocation->options.job, NULL);
+    if (limits.retry_for < 0)
+        limits.retry_for = LISTING_PATIENCE;
     g_autofree char *any = table_word_with(word, "hbase:namespace");
     g_autoptr(Address) address = config_resolve(invocation->config, any, error);
     g_autoptr(Table) table = address != NULL ? table_open("source", address, &limits, error) : NULL;

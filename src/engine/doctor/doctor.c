@@ -27,9 +27,7 @@ static gboolean admit(Patient *patient, const char *role, const Address *address
                       GError **error)
 {
     patient->table = table_open(role, address, limits, error);
-    if (patient->table == NULL || !table_describe(patient->table, &patient->schema, error))
-        return FALSE;
-    return patient->schema == NULL || (patient->regions = table_list_regions(patient->table, error)) != NULL;
+    return patient->table != NULL && table_survey(patient->table, &patient->schema, &patient->regions, error);
 }
 
 static gboolean examine(const JobSettings *settings, Diagnosis *diagnosis, GError **error)
@@ -51,7 +49,7 @@ static gboolean examine(const JobSettings *settings, Diagnosis *diagnosis, GErro
 gboolean diagnose(const JobSettings *settings, Diagnosis *out_diagnosis, GError **error)
 {
     Patient *source = &out_diagnosis->source, *target = &out_diagnosis->target;
-    TableSettings limits = {.timeout = settings->timeout, .retry_for = settings->retry_for};
+    TableSettings limits = table_settings_of(settings, NULL);
     out_diagnosis->symptoms = g_array_new(FALSE, FALSE, sizeof(Symptom));
     g_array_set_clear_func(out_diagnosis->symptoms, symptom_clear);
     if (!admit(source, "source", settings->source, &limits, error) ||

@@ -97,8 +97,7 @@ void check_clocks(Examination *examination)
         if (ABS(ahead) > CLOCK_DOUBT_MS)
             note(examination, "clock-skew",
                  "The %s's clock is at least %s %s this machine's. Set the clocks, or make --clock-skew and "
-                 "--overlap "
-                 "longer than that.",
+                 "--overlap longer than that.",
                  patients[i]->table->role, skew, ahead > 0 ? "ahead of" : "behind");
     }
 }

@@ -36,9 +36,10 @@ typedef struct {
     guint accepted; /* REASON_BITs that are allowed instead of reported */
     const Selection *selection;
     const Schema *source, *target;
-    gint64 now, clock_skew; /* ms */
-    gint64 check_from;      /* cells stamped at or after this go by checked put */
-    guint target_lacks;     /* Lack */
+    gboolean source_is_live; /* a table, whose TTL goes on removing cells; not files */
+    gint64 now, clock_skew;  /* ms */
+    gint64 check_from;       /* cells stamped at or after this go by checked put */
+    guint target_lacks;      /* Lack */
 } MergeRules;
 
 static inline gboolean merge_can_check(const MergeRules *rules, const Cell *cell)

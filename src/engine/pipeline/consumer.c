@@ -2,11 +2,6 @@
 #include "engine/pipeline/stage.h"
 #include "engine/state/keys.h"
 
-enum {
-    /* When fewer than one in so many of the target's rows are wanted, asking by key is cheaper. */
-    SPARSE_RATIO = 4,
-};
-
 static Cells cells_of(GArray *array)
 {
     return (Cells){(Cell *)(gpointer)array->data, array->len};
@@ -150,13 +145,18 @@ static gboolean finish_range(Worker *worker, const KeyRange *range, double share
     return worker->stage != NULL || worker_record_progress(worker, &progress, 1, error);
 }
 
+/* The ranges of a catch-up hold only the cells of its time window. */
+static gboolean walks_windows(const Worker *worker)
+{
+    return worker->pass->settings.kind == PASS_CHANGES;
+}
+
 /* A consumer's way through a range whose source cells it has. */
 typedef struct {
     KeyRange left;
     Cells source, collided;
     gboolean whole;   /* the target's rows matter even where the source has none */
     gboolean by_keys; /* the target is much denser than the source */
-    gboolean is_window;
 } RangeWalk;
 
 static gboolean target_only_rows_matter(Worker *worker, const KeyRange *range, gboolean *out_matter,
@@ -253,8 +253,8 @@ static gboolean merge_range_head(Worker *worker, RangeWalk *walk, double share, 
     Slice slice = {
         .cells = {.source = cells_take_until(&walk->source, key_range_stop(&head)), .target = target->cells},
         .collided = cells_take_until(&walk->collided, key_range_stop(&head)),
-        .range = walk->is_window ? NULL : &head,
-        .is_window = walk->is_window,
+        .range = walks_windows(worker) ? NULL : &head,
+        .is_window = walks_windows(worker),
         .has_read_target = reads};
     if (!worker_merge_slice(worker, &slice, error))
         return FALSE;
@@ -267,13 +267,13 @@ static gboolean merge_range(Worker *worker, Item *item, GError **error)
 {
     g_autoptr(GArray) collided = g_array_new(FALSE, FALSE, sizeof(Cell));
     job_count_read(worker->job, item->batch->cells, item->load);
-    prepare_source(worker, item->batch, collided);
+    (walks_windows(worker) ? prepare_window : prepare_source)(worker, item->batch, collided);
     RangeWalk walk = {.left = key_range_copy(&item->range),
                       .source = item->batch->cells,
                       .collided = cells_of(collided),
-                      .by_keys = !item->has_range,
-                      .is_window = !item->has_range};
-    gboolean merged = walk.is_window || target_only_rows_matter(worker, &item->range, &walk.whole, error);
+                      .by_keys = walks_windows(worker)};
+    gboolean merged =
+        walks_windows(worker) || target_only_rows_matter(worker, &item->range, &walk.whole, error);
     for (gboolean more = TRUE; merged && more;)
         merged = merge_range_head(worker, &walk, item->share, &more, error);
     key_range_clear(&walk.left);
@@ -310,6 +310,7 @@ static Worker worker_of(Pass *pass)
                               .accepted = job->settings->accepted_losses,
                               .selection = job->selection,
                               .source = job->source_schema,
+                              .source_is_live = job->settings->source->location == NULL,
                               .target = job->target_schema,
                               .clock_skew = job->settings->clock_skew / 1000,
                               .target_lacks = lacks_of(job->target)}};

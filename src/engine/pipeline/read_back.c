@@ -29,12 +29,6 @@ static void note_shown(PrintMap *shown, Cells cells)
         print_map_set(shown, cells.at[i].print, SHOWN);
 }
 
-static void clear_column(gpointer data)
-{
-    g_bytes_unref(((Column *)data)->family);
-    g_bytes_unref(((Column *)data)->qualifier);
-}
-
 static gboolean stream_row(const Attempt *attempt, const Query *query, Span row, gsize bytes, PrintMap *shown,
                            GError **error)
 {
@@ -52,8 +46,7 @@ static gboolean stream_row(const Attempt *attempt, const Query *query, Span row,
 /* Only the columns that were written, since each part of the row comes here. */
 static gboolean read_wide_row(Worker *worker, Span row, PrintMap *shown, GError **error)
 {
-    g_autoptr(GArray) columns = g_array_new(FALSE, FALSE, sizeof(Column));
-    g_array_set_clear_func(columns, clear_column);
+    g_autoptr(GArray) columns = columns_new();
     for (gsize i = 0; i < worker->plan.len; i++) {
         const Cell *cell = worker->plan.at[i].cell;
         if (is_done_put(&worker->plan.at[i]) && span_equal(cell->row, row))

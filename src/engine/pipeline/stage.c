@@ -250,8 +250,8 @@ static gboolean settle_part(Stage *stage, const Part *part, const LoadRun *run, 
     if (job->has_ledger) {
         state_begin(job->state);
         ledger_confirm_prints(job->state, &part->rows, is_whole ? NULL : &loaded, part->promise);
-        if ((is_whole || loaded.used > 0) && !state_get_int(job->state, KEY_DELIVERED))
-            state_set_int(job->state, KEY_DELIVERED, TRUE);
+        if (is_whole || loaded.used > 0)
+            ledger_note_delivery(job->state);
         if (!state_commit(job->state, error))
             return FALSE;
     }

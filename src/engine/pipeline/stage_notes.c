@@ -6,11 +6,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum {
-    /* When fewer than one in so many of the target's rows are wanted, asking by key is cheaper. */
-    SPARSE_RATIO = 4,
-};
-
 struct StageNotes {
     char *path;
     int file;

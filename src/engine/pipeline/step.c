@@ -3,7 +3,6 @@
 #include "core/units.h"
 #include "engine/files/file_job.h"
 #include "engine/pipeline/stage.h"
-#include "engine/state/keys.h"
 #include "engine/state/relatives.h"
 
 void prepare_source(const Worker *worker, Batch *batch, GArray *collided)
@@ -15,6 +14,13 @@ void prepare_source(const Worker *worker, Batch *batch, GArray *collided)
     }
     selection_rename(job->selection, batch, collided);
     cells_fingerprint(batch->cells);
+}
+
+/* These cells have their prints from changes.c, and only a rename changes one. */
+void prepare_window(const Worker *worker, Batch *batch, GArray *collided)
+{
+    if (worker->job->selection->renames->len > 0)
+        prepare_source(worker, batch, collided);
 }
 
 void prepare_held(const Worker *worker, Batch *batch)
@@ -134,24 +140,6 @@ static void plan_window(Worker *worker, const MergeRow *row, Span key, gboolean 
     }
 }
 
-static gboolean plan_windows(Worker *worker, MergeRow left, GError **error)
-{
-    State *state = worker->job->state;
-    g_autoptr(GByteArray) has_findings = g_byte_array_new();
-    state_begin(state);
-    findings_mark_rows(state, left.source, has_findings);
-    if (!state_commit(state, error))
-        return FALSE;
-    for (guint i = 0; left.source.len > 0; i++) {
-        Span key = left.source.at->row;
-        cells_take_before(&left.target, key);
-        MergeRow row = {.source = cells_take_row(&left.source, key),
-                        .target = cells_take_row(&left.target, key)};
-        plan_window(worker, &row, key, i < has_findings->len && has_findings->data[i]);
-    }
-    return TRUE;
-}
-
 static gboolean plan_row(Worker *worker, Slice *slice, const MergeRow *row, Span key, GArray *deferrals,
                          GError **error)
 {
@@ -194,22 +182,35 @@ static gboolean check_families_are_known(const Worker *worker, Cells source, GEr
     return TRUE;
 }
 
+static MergeRow take_first_row(MergeRow *left, Span *out_key)
+{
+    gboolean source_leads =
+        left->target.len == 0 ||
+        (left->source.len > 0 && span_compare(left->source.at->row, left->target.at->row) <= 0);
+    Span key = *out_key = source_leads ? left->source.at->row : left->target.at->row;
+    cells_take_before(&left->held, key);
+    return (MergeRow){cells_take_row(&left->source, key), cells_take_row(&left->target, key),
+                      cells_take_row(&left->held, key), left->has_held};
+}
+
 static gboolean plan_slice(Worker *worker, Slice *slice, GArray *deferrals, GError **error)
 {
     MergeRow left = slice->cells;
+    g_autoptr(GByteArray) has_findings = g_byte_array_new();
     worker->plan.len = 0;
-    if (slice->is_window)
-        return plan_windows(worker, left, error);
-    while (left.source.len > 0 || left.target.len > 0) {
-        gboolean source_leads =
-            left.target.len == 0 ||
-            (left.source.len > 0 && span_compare(left.source.at->row, left.target.at->row) <= 0);
-        Span key = source_leads ? left.source.at->row : left.target.at->row;
-        cells_take_before(&left.held, key);
-        MergeRow row = {cells_take_row(&left.source, key), cells_take_row(&left.target, key),
-                        cells_take_row(&left.held, key), left.has_held};
-        if (!plan_row(worker, slice, &row, key, deferrals, error))
+    if (slice->is_window) {
+        state_begin(worker->job->state);
+        findings_mark_rows(worker->job->state, left.source, has_findings);
+        if (!state_commit(worker->job->state, error))
             return FALSE;
+    }
+    for (guint windows = 0; left.source.len > 0 || left.target.len > 0;) {
+        Span key;
+        MergeRow row = take_first_row(&left, &key);
+        if (!slice->is_window && !plan_row(worker, slice, &row, key, deferrals, error))
+            return FALSE;
+        if (slice->is_window && row.source.len > 0)
+            plan_window(worker, &row, key, windows < has_findings->len && has_findings->data[windows++]);
     }
     return TRUE;
 }
@@ -296,8 +297,8 @@ static gboolean record(Worker *worker, const Slice *slice, const GArray *deferra
     }
     if (job->has_ledger && !job->settings->dry_run) {
         ledger_confirm(state, &worker->plan, slice->promise);
-        if (delivered && !state_get_int(state, KEY_DELIVERED))
-            state_set_int(state, KEY_DELIVERED, TRUE);
+        if (delivered)
+            ledger_note_delivery(state);
     }
     return state_commit(state, error);
 }

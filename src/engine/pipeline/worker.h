@@ -43,6 +43,7 @@ typedef struct {
 
 /* Each turns what a read returned into what the merge takes. `collided` is a GArray of Cell. */
 void prepare_source(const Worker *worker, Batch *batch, GArray *collided);
+void prepare_window(const Worker *worker, Batch *batch, GArray *collided);
 void prepare_held(const Worker *worker, Batch *batch);
 void prepare_target(const Worker *worker, Batch *batch);
 

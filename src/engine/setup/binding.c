@@ -119,8 +119,7 @@ static gboolean check_same(Job *job, const char *key, const char *wanted, GError
     return *stored == '\0' || g_str_equal(stored, wanted) || is_shared ||
            fail(error, FERRY_ERROR_REFUSED,
                 "the job state %s belongs to a job with another %s: %s, not %s. Name another file with "
-                "--state, or "
-                "drop that job with --forget",
+                "--state, or drop that job with --forget",
                 job->state_path, key, stored, wanted);
 }
 

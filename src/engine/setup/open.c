@@ -41,9 +41,8 @@ static gpointer survey_side(gpointer data)
     side->table = table_open(side->role, side->address, &side->settings, &side->error);
     if (side->table != NULL)
         side->cluster_id = table_cluster_id(side->table, &side->error);
-    if (side->cluster_id != NULL && table_describe(side->table, &side->schema, &side->error) &&
-        side->schema != NULL)
-        side->regions = table_list_regions(side->table, &side->error);
+    if (side->cluster_id != NULL)
+        table_survey(side->table, &side->schema, &side->regions, &side->error);
     return NULL;
 }
 
@@ -53,9 +52,8 @@ static void survey_files(Job *job, Side *side)
     if (side->address == NULL || side->address->location == NULL)
         return;
     side->table = file_table_open(side->role, side->address, job, &side->error);
-    if (side->table != NULL && file_job_load(job, side->table, &side->error) &&
-        table_describe(side->table, &side->schema, &side->error))
-        side->regions = table_list_regions(side->table, &side->error);
+    if (side->table != NULL && file_job_load(job, side->table, &side->error))
+        table_survey(side->table, &side->schema, &side->regions, &side->error);
 }
 
 /* Exports of one table are one source, so that each can be imported over the last, and a sync can follow. */
@@ -140,87 +138,6 @@ static gboolean survey(Job *job, Side *source, Side *target, GError **error)
     return file_job_settle(job, error);
 }
 
-static void clear_column(gpointer data)
-{
-    g_bytes_unref(((Column *)data)->family);
-}
-
-/* `keep` reads every family, since a row of the target's own may show in any. */
-static Query target_query(Job *job, const Schema *definition)
-{
-    const Selection *selection = job->selection;
-    Query query = QUERY_ALL;
-    job->target_columns = g_array_new(FALSE, TRUE, sizeof(Column));
-    g_array_set_clear_func(job->target_columns, clear_column);
-    for (guint i = 0; job->settings->policy != POLICY_KEEP && i < definition->families->len; i++) {
-        Column column = {g_bytes_ref(((Family *)definition->families->pdata[i])->name), NULL};
-        g_array_append_val(job->target_columns, column);
-    }
-    query.columns = job->target_columns;
-    if (job->settings->policy != POLICY_COMPARE) {
-        query.raw = table_can(job->target, CAN_SHOW_MARKERS);
-        return query;
-    }
-
-    query.since = selection->since;
-    query.until = selection->until;
-    if (selection->renames->len == 0 && selection->columns->len > 0)
-        query.columns = selection->columns;
-    if (!job->settings->one_way) {
-        query.filter = selection->filter;
-        query.versions = selection->versions;
-    }
-    return query;
-}
-
-static void set_up_pagers(Job *job, const Schema *definition)
-{
-    const Selection *selection = job->selection;
-    Query selected = {.columns = selection->columns,
-                      .since = selection->since,
-                      .until = selection->until,
-                      /* A raw read that reaches its version limit skips the column's markers too. */
-                      .versions = selection->raw ? G_MAXINT32 : selection->versions,
-                      .filter = selection->filter,
-                      .raw = selection->raw,
-                      .proves_ends = TRUE};
-    Query held = QUERY_ALL;
-    held.raw = table_can(job->source, CAN_SHOW_MARKERS);
-    job->source->shard = selection->shard;
-    if (job->target != NULL)
-        job->target->shard = selection->shard;
-    job->selected = (Pager){.table = job->source, .query = selected};
-    job->held = (Pager){.table = job->source, .query = held};
-    if (job->target != NULL)
-        job->found = (Pager){.table = job->target, .query = target_query(job, definition)};
-    job_size_pages(job);
-}
-
-/* Only the server can parse a filter. */
-static gboolean check_filter(Job *job, GError **error)
-{
-    if (job->selection->filter == NULL)
-        return TRUE;
-    g_auto(KeyRange) range = key_range_of_row((Span){(const guint8 *)"", 1});
-    g_autoptr(GError) failure = NULL;
-    for (g_auto(Attempt) attempt = {.table = job->source, .hands_back_rejection = TRUE};
-         attempt_next(&attempt, &failure);) {
-        g_autoptr(Batch) batch = batch_new();
-        Page page = {.rows = 1, .bytes = 1};
-        if (attempt.backend->scan(attempt.connection, &job->selected.query, &range, &page, batch,
-                                  &attempt.error))
-            return TRUE;
-        if (error_is(attempt.error, FERRY_ERROR_REFUSED))
-            return fail(error, FERRY_ERROR_REFUSED, "%s", attempt.error->message);
-        /* The parser's complaints come as I/O errors that claim to be worth a retry. */
-        if (!attempt.connection->broken && attempt.backoff.failures > 0)
-            attempt.error->code = FERRY_ERROR_REJECTED;
-    }
-    return fail(error, FERRY_ERROR_USAGE,
-                "--filter: %s. A filter looks like \"PrefixFilter('abc') AND ValueFilter(=, 'binary:x')\"",
-                failure->message);
-}
-
 static gboolean start_throttle(Job *job, GArray *known_regions, GError **error)
 {
     g_autoptr(GArray) regions = NULL;
@@ -288,8 +205,7 @@ static gboolean open_staging(Job *job, GError **error)
 gboolean job_open(Job *job, GError **error)
 {
     const JobSettings *settings = job->settings;
-    TableSettings limits = {
-        .timeout = settings->timeout, .retry_for = settings->retry_for, .stop = job->stop};
+    TableSettings limits = table_settings_of(settings, job->stop);
     g_auto(Side) source = {.role = "source",
                            .address = settings->source,
                            .settings = limits,

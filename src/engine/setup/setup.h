@@ -21,6 +21,16 @@ Schema *define_target(const Job *job, GError **error);
 gboolean create_target(Job *job, const Schema *definition, GError **error);
 gboolean check_target_definition(const Job *job, const Schema *definition, GError **error);
 
+/* family_option.c */
+
+/* `option` is [FAMILY:]KEY=VALUE. */
+gboolean apply_family_option(Schema *schema, const char *option, GError **error);
+
+/* queries.c */
+
+void set_up_pagers(Job *job, const Schema *definition);
+gboolean check_filter(Job *job, GError **error);
+
 /* capabilities.c */
 
 /* Refuses what these back ends cannot do safely, and says what they do slowly. */

@@ -40,9 +40,8 @@
 #define KEY_STAMPED_INPUT "stamped input" /* the digest of the text that was last imported */
 #define KEY_STAMP "stamp"                 /* the timestamp that its cells got */
 #define KEY_EXPORT "export"               /* the id and the format of the export under way */
-#define KEY_EXPORTED_FILES                                                                                   \
-    "exported files" /* their number; each is under this name, a space and its index                         \
-                      */
+/* Their number. Each is under this name, a space and its index. */
+#define KEY_EXPORTED_FILES "exported files"
 
 #define KEY_CUTOVER "cutover"
 

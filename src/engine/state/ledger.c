@@ -1,3 +1,4 @@
+#include "engine/state/keys.h"
 #include "engine/state/replaced.h"
 #include "engine/state/segment.h"
 
@@ -214,6 +215,12 @@ static void withdraw_promise(State *state, Promise promise)
         }
         segment_update(state, &segment, segment.entries);
     }
+}
+
+void ledger_note_delivery(State *state)
+{
+    if (!state_get_int(state, KEY_DELIVERED))
+        state_set_int(state, KEY_DELIVERED, TRUE);
 }
 
 void ledger_recover(State *state)

@@ -29,6 +29,9 @@ void ledger_confirm(State *state, const Plan *plan, Promise promise);
  * promise, stands for all. */
 void ledger_confirm_prints(State *state, const KeyRange *rows, const PrintMap *prints, Promise promise);
 
+/* The job now has a cell on the target, so an empty target has been emptied. */
+void ledger_note_delivery(State *state);
+
 /* Before a run's first use: makes the cells that were in flight when the last run ended `unsure`. */
 void ledger_recover(State *state);
 

@@ -9,9 +9,8 @@ enum {
 
 #define STOP "(stop_row, stop_family, stop_qualifier)"
 #define SELECT_SEGMENTS                                                                                      \
-    "SELECT start_row, start_family, start_qualifier, stop_row, stop_family, stop_qualifier, id, "           \
-    "tidy_count,"                                                                                            \
-    " untidy, checksum, entries FROM ledger "
+    "SELECT start_row, start_family, start_qualifier, stop_row, stop_family, stop_qualifier,"                \
+    " id, tidy_count, untidy, checksum, entries FROM ledger "
 #define IN_ORDER " ORDER BY stop_row, stop_family, stop_qualifier"
 
 enum {

@@ -16,24 +16,25 @@
 #define LOCK_WAIT_MS 500
 #define CONSULTING_WAIT_MS 100
 
+#define SET_PRAGMA(name, value) "PRAGMA " #name " = " G_STRINGIFY(value) ";"
+
 static const char tables[] =
     "CREATE TABLE job (key TEXT PRIMARY KEY, value) WITHOUT ROWID;"
     "CREATE TABLE finished (start BLOB PRIMARY KEY, stop BLOB NOT NULL) WITHOUT ROWID;"
     "CREATE INDEX finished_by_stop ON finished (stop);"
     "CREATE TABLE queued (queue INT, row BLOB, deletes INT, PRIMARY KEY (queue, row)) WITHOUT ROWID;"
     "CREATE TABLE finding (row BLOB, family BLOB, qualifier BLOB, timestamp INT, type INT, reason INT,"
-    " delivered INT, witness INT, PRIMARY KEY (row, family, qualifier, timestamp, type, reason)) WITHOUT "
-    "ROWID;"
+    " delivered INT, witness INT, PRIMARY KEY (row, family, qualifier, timestamp, type, reason))"
+    " WITHOUT ROWID;"
     "CREATE TABLE ledger (id INTEGER PRIMARY KEY, start_row BLOB, start_family BLOB, start_qualifier BLOB,"
-    " stop_row BLOB, stop_family BLOB, stop_qualifier BLOB, tidy_count INT, untidy INT, checksum INT, "
-    "entries BLOB);"
+    " stop_row BLOB, stop_family BLOB, stop_qualifier BLOB, tidy_count INT, untidy INT, checksum INT,"
+    " entries BLOB);"
     "CREATE TABLE promised (first INTEGER PRIMARY KEY, last INT);"
     "CREATE TABLE replaced (id INTEGER PRIMARY KEY, print INT UNIQUE);"
     "CREATE UNIQUE INDEX ledger_by_stop ON ledger (stop_row, stop_family, stop_qualifier);"
-    "CREATE INDEX ledger_untidy ON ledger (stop_row, stop_family, stop_qualifier) WHERE untidy;"
-    "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"
-                                                           "PRAGMA user_version = " G_STRINGIFY(
-                                                               FORMAT_VERSION) ";";
+    "CREATE INDEX ledger_untidy ON ledger (stop_row, stop_family, stop_qualifier) WHERE untidy;";
+static const char format_marks[] =
+    SET_PRAGMA(application_id, APPLICATION_ID) SET_PRAGMA(user_version, FORMAT_VERSION);
 
 struct State {
     GMutex lock;
@@ -241,8 +242,8 @@ static void check_format(State *state)
     else if (version != FORMAT_VERSION && state->error == NULL)
         ferry_set_error(&state->error, FERRY_ERROR_REFUSED,
                         "the job state %s has format version %" G_GINT64_FORMAT
-                        ", and this hbferry reads %d; use "
-                        "the newer hbferry that wrote it",
+                        ", and this hbferry reads %d; "
+                        "use the newer hbferry that wrote it",
                         state->path, version, FORMAT_VERSION);
 }
 
@@ -265,8 +266,10 @@ static void connect_file(State *state, StateMode mode)
     execute(state,
             is_new ? "PRAGMA synchronous = OFF; PRAGMA page_size = 8192" : "PRAGMA synchronous = NORMAL");
     execute(state, "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 4096; BEGIN EXCLUSIVE");
-    if (is_new)
+    if (is_new) {
         execute(state, tables);
+        execute(state, format_marks);
+    }
     execute(state, "COMMIT; PRAGMA synchronous = NORMAL");
     if (mode == STATE_REHEARSAL)
         execute(state, "BEGIN");

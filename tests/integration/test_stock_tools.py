@@ -198,6 +198,13 @@ def test_row_counter(ferry, stock, table, words):
     ferry.run("RowCounter", table.name, *words, f"--expectedCount={rows + 1}", expect=1)
 
 
+def test_row_counter_ends_the_family_at_the_first_colon(ferry, table):
+    assert [ferry.run("RowCounter", table.name, column).summary["rows"] for column in ("g:", "g:z:")] == [
+        7,
+        0,
+    ]
+
+
 def test_verify_replication(ferry, stock, table, target):
     peer = target.table(table.name).create(FAMILIES)
     peer.put(c for c in table.scan(versions=1) if c.row != b"a2")
@@ -227,6 +234,11 @@ def test_verify_replication(ferry, stock, table, target):
         ("Import -Dimport.filter.class=org.example.Mine t in", "PrefixFilter"),
         ("ImportTsv t in", "importtsv.columns"),
         ("ImportTsv -Dimporttsv.columns=HBASE_ROW_KEY,f -Dimporttsv.mapper.class=Mine t in", "mapper.class"),
+        ("Import -Dimport.bulk.output= t in", "is empty"),
+        ("ImportTsv -Dimporttsv.columns=HBASE_ROW_KEY,f -Dimporttsv.bulk.output= t in", "is empty"),
+        ("Import -Dhbase.client.zookeeper.quorum=127.0.0.1 t in", "zookeeper.quorum"),
+        ("Import -Dhbase.client.bootstrap.servers=127.0.0.1 t in", "bootstrap.servers"),
+        ("CopyTable --new.name=u --families= t", "is empty"),
         ("CopyTable t", "--new.name"),
         ("CopyTable --new.name=u --snapshot t", "--snapshot"),
         ("CopyTable --new.nmae=u t", "new.nmae"),

@@ -14,6 +14,16 @@ static const char *first_of(const char *given, const char *fallback)
     return given != NULL ? given : fallback;
 }
 
+/* The stock tools fail on these, and leaving one out would widen the job or write into the table. */
+static const char *unless_empty(Translation *line, const char *(*take)(Translation *, const char *),
+                                const char *name)
+{
+    const char *value = take(line, name);
+    if (value != NULL && *value == '\0')
+        line_fail(line, "the value of %s is empty; give one, or leave it out", name);
+    return value;
+}
+
 static void add_times(Translation *line, const char *since, const char *until)
 {
     line_number_option(line, "since", g_strcmp0(since, "0") != 0 ? since : NULL);
@@ -72,7 +82,7 @@ static void copy_table(Translation *line)
     add_times(line, line_flag(line, "starttime"), line_flag(line, "endtime"));
     line_row_option(line, "start-row", line_flag(line, "startrow"));
     line_row_option(line, "stop-row", line_flag(line, "stoprow"));
-    add_families(line, line_flag(line, "families"), TRUE);
+    add_families(line, unless_empty(line, line_flag, "families"), TRUE);
     add_plain_puts(line, all_cells);
     if (all_cells && line_is_overridden(line, "on-conflict"))
         line_switch(line, "raw");
@@ -136,13 +146,13 @@ static void export(Translation *line)
 static void import(Translation *line)
 {
     const char *filter = line_key(line, "import.filter.class"),
-               *prefix = line_key(line, "import.filter.args");
+               *prefix = unless_empty(line, line_key, "import.filter.args");
     line_place(line, "import");
     line_place(line, line_argument(line, 1));
     line_table(line, line_argument(line, 0));
     add_families(line, line_key(line, "HBASE_IMPORTER_RENAME_CFS"), FALSE);
     add_plain_puts(line, TRUE);
-    line_option(line, "bulk-output", line_key(line, "import.bulk.output"));
+    line_option(line, "bulk-output", unless_empty(line, line_key, "import.bulk.output"));
     if (filter == NULL)
         return;
     if (!g_str_equal(filter, "org.apache.hadoop.hbase.filter.PrefixFilter") || prefix == NULL ||
@@ -189,7 +199,7 @@ static void import_tsv(Translation *line)
     /* Unlike the others, this tool does carry a cell's own TTL. */
     line_option(line, "on-conflict", "overwrite");
     line_option(line, "accept-loss", "versions,ttl");
-    const char *output = line_key(line, "importtsv.bulk.output");
+    const char *output = unless_empty(line, line_key, "importtsv.bulk.output");
     line_option(line, "bulk-output", output);
     if (output == NULL || !creates_table(line))
         line_switch(line, "no-create");
@@ -227,8 +237,9 @@ static void row_counter(Translation *line)
     line_table(line, line_argument(line, 0));
     for (guint i = 1; i < line->arguments->len; i++) {
         const char *column = line_argument(line, i);
+        gboolean is_whole_family = g_strcmp0(strchr(column, ':'), ":") == 0;
         g_autofree char *escaped =
-            span_escape((Span){(const guint8 *)column, strlen(column) - g_str_has_suffix(column, ":")});
+            span_escape((Span){(const guint8 *)column, strlen(column) - is_whole_family});
         g_autoptr(GString) spelt = g_string_new(escaped);
         g_string_replace(spelt, ",", "\\x2C", 0);
         g_string_append_printf(columns, "%s%s", i > 1 ? "," : "", spelt->str);
@@ -258,7 +269,7 @@ static void verify_replication(Translation *line)
     line_peer_table(line, line_argument(line, 0), first_of(line_flag(line, "peerTableName"), table));
     line_number_option(line, "versions", first_of(line_flag(line, "versions"), "1"));
     add_times(line, line_flag(line, "starttime"), line_flag(line, "endtime"));
-    line_option(line, "columns", line_flag(line, "families"));
+    line_option(line, "columns", unless_empty(line, line_flag, "families"));
     if (strchr(prefix, ',') != NULL)
         line_fail(line, "--row-prefixes takes one prefix; verify several one by one");
     line_option(line, "prefix", prefix);

@@ -206,14 +206,39 @@ static void cut_over_together(Run *run)
     }
 }
 
-static int conclude(const Run *run, gboolean as_json, gint64 duration)
+/* A slip in any of these would match nothing, on both sides alike. A time window or a shard may well be
+ * empty. */
+static gboolean expects_cells(const Options *options)
+{
+    gboolean names_cells = options->prefix != NULL || options->start_row != NULL ||
+                           options->stop_row != NULL || options->filter != NULL ||
+                           (options->columns != NULL && strchr(options->columns, ':') != NULL);
+    return names_cells && options->since == NULL && options->until == NULL && options->shard == NULL &&
+           !options->job.allow_empty_source;
+}
+
+static void refuse_empty_comparison(const Options *options, json_t *result)
+{
+    static const char message[] = "the selection matches no cell, so nothing was compared; check it, or add "
+                                  "--allow-empty-source";
+    if (!g_str_equal(json_get_text(result, "command"), "verify") ||
+        json_get_number(result, "exit") != EXIT_DONE || json_get_number(result, "cells") > 0 ||
+        !expects_cells(options))
+        return;
+    print_error(message);
+    json_object_update_new(
+        result, json_pack("{ss si ss}", "status", "failed", "exit", EXIT_REFUSED, "error", message));
+}
+
+static int conclude(const Run *run, const Options *options, gint64 duration)
 {
     g_autoptr(json_t) summaries = json_array();
     for (guint i = 0; i < run->count; i++)
         json_array_append(summaries, run->members[i].summary);
     g_autoptr(json_t) result =
         run->turns != NULL ? summaries_add_up(summaries, duration) : json_incref(run->members[0].summary);
-    if (as_json)
+    refuse_empty_comparison(options, result);
+    if (options->json)
         print_json(json_incref(result));
     else if (run->turns != NULL)
         print_total(result);
@@ -244,7 +269,7 @@ int command_job(Invocation *invocation)
     monitor_stop(run.monitor);
     if (!serves)
         return invocation_fail(invocation, error, EXIT_REFUSED);
-    int status = conclude(&run, options->json, g_get_monotonic_time() - started);
+    int status = conclude(&run, options, g_get_monotonic_time() - started);
     if (folder != NULL && (status == EXIT_DONE || status == EXIT_WITHHELD) &&
         !folder_end_export(folder, &error))
         g_warning("%s", error->message);

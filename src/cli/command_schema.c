@@ -10,7 +10,7 @@
 
 static json_t *read_definitions(const char *path, GError **error)
 {
-    g_autofree char *text = text_file_read(path, error);
+    g_autofree char *text = text_file_read_up_to(path, PRINTED_FILE_MEGABYTES, error);
     json_error_t problem;
     g_autoptr(json_t) file = text != NULL ? json_loads(text, JSON_REJECT_DUPLICATES, &problem) : NULL;
     json_t *tables = json_object_get(file, "tables");

@@ -39,8 +39,8 @@ static const Option merge_options[] = {
     {"max-delete", "N", OPTION_NUMBER, AT(job.max_delete), FOR_WRITERS | FOR_BULKLOAD,
      .help = "Stop before the first delete of a pass that would delete more cells "
              "(default: a tenth of the job's, from 1000 to 1000000)"},
-    {"allow-empty-source", NULL, OPTION_FLAG, AT(job.allow_empty_source), FOR_COPIERS | FOR_DISTCP,
-     .help = "Carry deletes, and cut over, even when the source has no rows or files"},
+    {"allow-empty-source", NULL, OPTION_FLAG, AT(job.allow_empty_source), FOR_COPIERS | FOR_VERIFY | FOR_DISTCP,
+     .help = "Carry deletes, cut over and pass a verify even when no rows or files of the source are selected"},
     {"accept-loss", "LIST", OPTION_COMMA_LIST, AT(accept_loss), FOR_WRITERS | FOR_EXPORT | FOR_BULKLOAD,
      .help = "Do without what the target cannot keep or a gateway cannot carry: versions, ttl, deletes, cell-ttl"},
     {"family-option", "[F:]KEY=VALUE", OPTION_REPEATED, AT(job.family_options), FOR_SCHEMA | FOR_WRITERS | FOR_BULKLOAD,

@@ -46,6 +46,13 @@ void judge(const Job *job, gboolean opened, const GError *error, Outcome *outcom
         outcome->status = "stopped";
         return;
     }
+    /* One name that is missing is likely a slip. Among many, it is a table that has not been copied. */
+    if (settings->kind == JOB_VERIFY && job->target_absent && settings->turns != NULL) {
+        outcome->exit_status = EXIT_DIFFERENT;
+        outcome->status = "different";
+        outcome->error = error;
+        return;
+    }
     gboolean refused = error_is(error, FERRY_ERROR_REFUSED) || error_is(error, FERRY_ERROR_USAGE);
     outcome->exit_status = !opened || (refused && !job->has_written) ? EXIT_REFUSED : EXIT_FAILED;
     outcome->status = "failed";

@@ -24,8 +24,10 @@ static const char *headline(const Job *job, const Outcome *outcome)
             return "Not finished";
         return "Not finished; the same command resumes";
     }
+    if (job->settings->kind == JOB_VERIFY && outcome->exit_status != EXIT_DONE)
+        return "The tables differ";
     if (job->settings->kind == JOB_VERIFY)
-        return outcome->exit_status == EXIT_DONE ? "The tables are equal" : "The tables differ";
+        return job->gauges.counts[COUNT_CELLS] > 0 ? "The tables are equal" : "There was no cell to compare";
     if (job->settings->kind == JOB_CUTOVER)
         return outcome->verdict.switched ? "Verdict: switch" : "Verdict: stay on the source";
     if (g_str_equal(outcome->command, "count"))

@@ -47,9 +47,11 @@ void schema_drop_keys(Schema *schema);
 
 gboolean schema_has_phoenix(const Schema *schema);
 
-static inline gboolean retention_has_shorter_ttl(const Retention *retention, const Retention *other)
+/* Whether its TTL removes cells that the other keeps, be it only by MIN_VERSIONS. */
+static inline gboolean retention_expires_sooner(const Retention *retention, const Retention *other)
 {
-    return retention->ttl_ms > 0 && (other->ttl_ms == 0 || retention->ttl_ms < other->ttl_ms);
+    return retention->ttl_ms > 0 && (other->ttl_ms == 0 || retention->ttl_ms < other->ttl_ms ||
+                                     retention->min_versions < other->min_versions);
 }
 
 /* Whether a cell with `newer` live versions above it is past its TTL. */

@@ -50,7 +50,7 @@ typedef struct {
     Schema *source_schema, *target_schema;
     Schema *definition; /* the families that the job writes, as a new target would get them */
     GArray *source_regions;
-    gboolean target_absent;            /* in a dry run, which does not create it */
+    gboolean target_absent;            /* until it is created, which a dry run never does */
     _Atomic gboolean target_was_blank; /* of markers too, until the first full pass ends */
     _Atomic gint64 cells_read_back;
     GArray *target_columns;

@@ -61,7 +61,9 @@ def test_a_renamed_family_keeps_its_settings(ferry, table, target):
     assert copy.families() == {"z": table.families()["f"]}
 
 
-@pytest.mark.parametrize("option", ["COMPRESSION=ZIPPY", "nofamily:VERSIONS=2", "VERSIONS=many", "VERSIONS"])
+@pytest.mark.parametrize(
+    "option", ["COMPRESSION=ZIPPY", "nofamily:VERSIONS=2", "VERSIONS=many", "VERSIONS=0", "VERSIONS"]
+)
 def test_a_wrong_family_option_creates_nothing(ferry, table, target, option):
     copy = target.table()
     ferry.copy(table, copy, "--family-option", option, expect=2)
@@ -97,6 +99,45 @@ def test_phoenix_coprocessors_draw_a_warning_and_stay_behind(ferry, table, sourc
     assert "phoenix" in run.stderr.lower()
     assert "coprocessor$1" not in copy.attributes()
     assert_cells(copy, CELLS)
+
+
+@pytest.mark.once
+def test_what_belongs_to_the_sources_cluster_stays_behind(ferry, source, source_proxy, target):
+    left = {
+        b"OWNER": b"somebody",
+        b"hbase.regionserver.region.split.policy": b"org.example.Policy",
+        b"hbase.coprocessor.region.classes": b"org.apache.hadoop.hbase.coprocessor.MultiRowMutationEndpoint",
+    }
+    taken = {
+        b"SPLIT_POLICY": b"org.apache.hadoop.hbase.regionserver.ConstantSizeRegionSplitPolicy",
+        b"team": b"org.example.Billing",
+    }
+
+    def add_settings(call):
+        call.result.success.attributes |= left | taken
+        for family in call.result.success.columns:
+            family.attributes[b"REPLICATION_SCOPE"] = b"1"
+            family.configuration = {"hbase.example.class": "org.example.Engine", "hbase.example.size": "7"}
+
+    source_proxy.after("getTableDescriptor", add_settings, times=ALWAYS)
+    table, copy = source.table().create({"f": {}, "g": {}}), target.table()
+    run = ferry.copy(source_proxy.url(table), copy, "--family-option", "g:REPLICATION_SCOPE=1")
+
+    made = copy.descriptor()
+    assert {key: made.attributes[key] for key in left | taken if key in made.attributes} == taken
+    assert [family.configuration for family in made.columns] == [{"hbase.example.size": "7"}] * 2
+    assert [family.attributes[b"REPLICATION_SCOPE"] for family in made.columns] == [b"0", b"1"]
+    assert "org.example.Policy" in run.stderr and "REPLICATION_SCOPE" in run.stderr
+
+
+@pytest.mark.once
+def test_a_table_that_another_job_has_just_created_is_checked_and_not_claimed(
+    ferry, table, target, target_proxy
+):
+    copy = target.table()
+    target_proxy.before("createTable", lambda _: copy.create(attributes={"hbferry.id": "other"}))
+    run = ferry.copy(table, target_proxy.url(copy), expect=2)
+    assert "no family 'g'" in run.stderr and "created" not in run.stderr and copy.scan() == []
 
 
 def test_a_namespace_or_table_that_another_job_is_still_creating_is_waited_for(

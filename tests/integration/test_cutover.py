@@ -7,7 +7,7 @@ import pytest
 
 from support.cells import Kind, cell, in_scan_order, now_ms
 from support.ferry import wait_until
-from support.pairs import OLD, READS, application_writing, deleting, numbered_rows
+from support.pairs import OLD, READS, Pair, application_writing, deleting, numbered_rows
 from support.proxy import ALWAYS, WRITES, drop, stall
 
 pytestmark = pytest.mark.once
@@ -96,6 +96,21 @@ def test_a_sweep_too_long_for_the_freeze_runs_after_the_switch(pair, hooks, sour
     assert hooks.run.wait((0, 3)).summary["verdict"] == "switch"
     assert hooks.called == ["freeze", "switch"]
     assert pair.target.scan() == [back_dated, own, *cells[1:-1]]
+
+
+def test_what_the_target_cannot_keep_is_a_conflict_until_it_is_accepted(ferry, source, target):
+    tables = Pair.create(ferry, source, target, None, {"f": {"VERSIONS": 1, "TTL": 3600}})
+    newest = cell("row", "f:a", now_ms() - 5000, "new")
+    tables.source.put([newest, newest._replace(timestamp=newest.timestamp - 1), cell("old", "f:a", OLD, "v")])
+    hooks = Hooks(tables)
+
+    summary = hooks.start().wait(1).summary
+    assert (summary["reasons"], summary["conflicts"]) == ({"beyond-versions": 1, "expired": 1}, 2)
+    assert hooks.called == []
+
+    hooks.start("--accept-loss", "versions,ttl")
+    hooks.assert_switched()
+    assert tables.target.scan() == [newest]
 
 
 def test_a_source_that_is_not_quiet_is_not_switched_from(pair, hooks):

@@ -97,6 +97,17 @@ def test_each_message_under_troubleshooting_is_the_programs():
     assert quoted and [message for message in quoted if message.encode() not in program] == []
 
 
+def test_includes_point_one_way():
+    layers = ["core", "backend", "format", "engine", "cli"]
+    includes = [
+        (path.relative_to(ROOT / "src"), layer)
+        for path in ROOT.glob("src/**/*.[ch]")
+        for layer in re.findall(rf'^#include "({"|".join(layers)})/', path.read_text(), re.M)
+    ]
+    upwards = [(path, layer) for path, layer in includes if layers.index(layer) > layers.index(path.parts[0])]
+    assert includes and upwards == []
+
+
 def test_each_link_leads_to_a_page_and_a_heading():
     def leads_somewhere(page, link):
         path, _, anchor = link.partition("#")

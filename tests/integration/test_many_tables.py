@@ -70,6 +70,12 @@ def test_a_failed_table_stops_no_other_and_the_status_tells(ferry, shop, target,
     run = ferry.run("verify", shop.cluster.url(""), new, "--tables-from", listing, expect=4)
     assert statuses(run) == {"gone": "failed", "orders": "equal"}
 
+    ferry.run("verify", shop, new, *skip, "--columns", "f:typo", expect=2)
+    ferry.run("verify", shop, new, *skip, "--columns", "f:b", "--start-row", "row000004")
+    new["users"].drop()
+    run = ferry.run("verify", shop, new, *skip, expect=1)
+    assert statuses(run) == {"orders": "equal", "users": "different"} and "does not exist" in run.stderr
+
 
 @pytest.mark.parametrize(
     ("pattern", "goal", "options", "advice"),
@@ -193,7 +199,7 @@ def test_schema_prints_definitions_and_applies_them(ferry, source, target, tmp_p
         .create({"f": {"VERSIONS": 7, "TTL": 900}, "g": {}}, splits=[b"\x00\xff", "m"])
         .put([cell("r", "g:q", 1, "v")])
     )
-    (tmp_path / "schema.json").write_text(ferry.run("schema", old).stdout)
+    (tmp_path / "schema.json").write_text(ferry.run("schema", old).stdout + " " * (2 << 20))
 
     assert ferry.run("schema", "schema.json", by_file, "--dry-run").summary["tables"] == {
         by_file["t"].name: "would be created"

@@ -40,6 +40,7 @@ def test_shares_are_disjoint_balanced_and_whole_across_a_split(ferry, source, ta
     summaries.append(ferry.copy(table, copy, "--shard", f"{SHARDS - 1}/{SHARDS}", *how).summary)
 
     assert copy.scan() == cells
+    assert sum("hbferry: created" in run.stderr for run in runs) == 1
     assert sum(each["rows"] for each in summaries) == sum(each["written"] for each in summaries) == len(cells)
     assert all(0.7 < each["rows"] * SHARDS / len(cells) < 1.3 for each in summaries), summaries
 

@@ -90,6 +90,16 @@ def test_only_the_selection_is_compared(ferry, source, target):
     assert tables.run("verify", *selection, expect=1).summary["differences"] == 1
 
 
+@pytest.mark.once
+def test_a_selection_that_matches_nothing_does_not_pass_for_equal(pair):
+    pair.source.put(numbered_rows(3))
+
+    for slip in (("--columns", "f:typo"), ("--prefix", "typo")):
+        assert "nothing was compared" in pair.run("verify", *slip, expect=2).summary["error"]
+    for meant in (("--prefix", "typo", "--allow-empty-source"), ("--prefix", "row", "--since", "1h")):
+        assert "no cell to compare" in pair.run("verify", *meant, json=False).stdout
+
+
 def test_a_difference_that_passes_is_not_believed(pair, target_proxy):
     cells = numbered_rows(5)
     pair.through(target_proxy=target_proxy).source.put(cells)

@@ -19,7 +19,7 @@ void shard_plan_add(json_t *plan, const char *table, const GPtrArray *cuts)
 
 json_t *shard_plan_read(const char *path, GError **error)
 {
-    g_autofree char *text = text_file_read(path, error);
+    g_autofree char *text = text_file_read_up_to(path, PRINTED_FILE_MEGABYTES, error);
     if (text == NULL)
         return NULL;
     g_autoptr(json_t) plan = json_loads(text, JSON_REJECT_DUPLICATES, NULL);

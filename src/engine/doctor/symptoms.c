@@ -48,11 +48,12 @@ static void check_family(Examination *examination, const Family *origin)
              "Family '%s' keeps %" G_GINT64_FORMAT " versions on the source and %" G_GINT64_FORMAT
              " on the target. Raise VERSIONS there, or give --versions or --accept-loss versions.",
              name, source->versions, target->versions);
-    if (retention_has_shorter_ttl(target, source))
+    if (retention_expires_sooner(target, source))
         note(examination, "shorter-ttl",
-             "Family '%s' has a shorter TTL on the target, %" G_GINT64_FORMAT
-             " s, so older cells cannot be copied. Raise it there, or give --accept-loss ttl.",
-             name, target->ttl_ms / 1000);
+             "Family '%s' expires cells sooner on the target, with a TTL of %" G_GINT64_FORMAT
+             " s and MIN_VERSIONS %" G_GINT64_FORMAT
+             ", so older cells cannot be copied. Raise them there, or give --accept-loss ttl.",
+             name, target->ttl_ms / 1000, target->min_versions);
     if (source->by_write_order || target->by_write_order)
         note(examination, "new-version-behavior",
              "Family '%s' has NEW_VERSION_BEHAVIOR, where the order of writes decides what a delete hides. "

@@ -122,7 +122,9 @@ void by_timestamp_merge(ColumnMerge *column)
         } else if (at.source != NULL) {
             gboolean covered = cover_find(&target_markers, at.timestamp) != NULL;
             Reason reason = reason_to_withhold(column, &at, slots_filled, covered);
-            if (reason != REASON_NONE)
+            if (reason == REASON_EXPIRED)
+                column_report_expired(column, &at, LEDGER_NONE);
+            else if (reason != REASON_NONE)
                 column_report(column, at.source, reason, LEDGER_NONE);
             else
                 column_put(column, at.source, NULL);

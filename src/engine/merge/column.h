@@ -98,6 +98,8 @@ static inline gboolean is_running_out(const ColumnMerge *column, const Cell *cel
 }
 
 Action *column_report(ColumnMerge *column, const Cell *cell, Reason reason, LedgerState ledger);
+/* For a source cell that is past the target's TTL. */
+void column_report_expired(ColumnMerge *column, const Versions *at, LedgerState ledger);
 void column_put(ColumnMerge *column, const Cell *cell, const Cell *replaced);
 
 /* Deletes, counts or reports a target cell that the source has deleted, as the rules say. */

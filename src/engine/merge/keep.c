@@ -121,7 +121,7 @@ static gboolean merge_unequal(Walk *walk)
     gboolean fits = newer < column->kept.versions;
 
     if (has_expired(column, &column->kept, cell->timestamp, newer)) {
-        column_report(column, cell, REASON_EXPIRED, cell->ledger);
+        column_report_expired(column, &walk->at, cell->ledger);
     } else if (target == NULL && cell->ledger == LEDGER_PRESENT && is_running_out(column, cell)) {
         plan_add(column->plan, ACTION_ALLOW, cell, cell->ledger);
     } else if (walk->conflict != REASON_NONE) {

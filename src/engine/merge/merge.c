@@ -9,6 +9,19 @@ Action *column_report(ColumnMerge *column, const Cell *cell, Reason reason, Ledg
     return action;
 }
 
+void column_report_expired(ColumnMerge *column, const Versions *at, LedgerState ledger)
+{
+    const MergeRules *rules = column->rules;
+    Span family;
+    selection_covers(rules->selection, at->source, &family);
+    Retention source = schema_retention(rules->source, family);
+    /* A large table always has cells that run out while they are on their way. Those are no loss. */
+    if (rules->source_is_live && has_expired(column, &source, at->timestamp, at->source_seek.newer))
+        plan_add(column->plan, ACTION_ALLOW, at->source, ledger);
+    else
+        column_report(column, at->source, REASON_EXPIRED, ledger);
+}
+
 void column_put(ColumnMerge *column, const Cell *cell, const Cell *replaced)
 {
     /* HBase would swap this timestamp for the time of day. */

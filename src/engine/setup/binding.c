@@ -161,12 +161,6 @@ gboolean open_state(Job *job, const Identity *identity, GError **error)
     return mismatch == NULL || fail(error, FERRY_ERROR_REFUSED, "%s", mismatch->message);
 }
 
-static const char *table_id(const Schema *schema)
-{
-    const char *id = schema != NULL ? g_hash_table_lookup(schema->attributes, TABLE_ID_ATTRIBUTE) : NULL;
-    return id != NULL ? id : "";
-}
-
 gboolean job_check_target_is_the_same(Job *job, GError **error)
 {
     g_autoptr(Schema) now = NULL;

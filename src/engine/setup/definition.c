@@ -2,19 +2,56 @@
  */
 #include "engine/setup/setup.h"
 
-/* A class that the target lacks would keep its regions from opening, or bring a server down. */
-static gboolean belongs_to_cluster(const char *key, const char *value)
+/* A class that the target lacks would keep its regions from opening, or bring a server down. A table or a
+ * family can name one by any key of the servers' configuration. */
+static gboolean loads_class(const char *key, const char *value)
 {
-    static const char *const local[] = {"READONLY",
-                                        "IS_META",
-                                        "REGION_REPLICATION",
-                                        "hbase.rsgroup.name",
-                                        TABLE_ID_ATTRIBUTE,
-                                        "hbase.store.file-tracker.impl",
-                                        NULL};
-    return g_strv_contains(local, key) ||
-           g_ascii_strncasecmp(key, "coprocessor$", strlen("coprocessor$")) == 0 ||
-           (g_str_has_suffix(key, "_POLICY") && !g_str_has_prefix(value, "org.apache.hadoop.hbase."));
+    gboolean names_one = g_str_equal(key, "SPLIT_POLICY") || g_str_equal(key, "FLUSH_POLICY") ||
+                         (g_str_has_prefix(key, "hbase.") &&
+                          g_regex_match_simple("^([a-z_]\\w*\\.)+[A-Z]", value, G_REGEX_RAW, 0));
+    return g_regex_match_simple("^(coprocessor\\$|hbase\\.coprocessor\\.)", key,
+                                G_REGEX_RAW | G_REGEX_CASELESS, 0) ||
+           (names_one && !g_str_has_prefix(value, "org.apache.hadoop.hbase."));
+}
+
+static gboolean stays_behind(gpointer key, gpointer value, gpointer data)
+{
+    /* The OWNER would get all rights to the new table, in place of its creator. */
+    static const char *const of_the_cluster[] = {"READONLY",
+                                                 "IS_META",
+                                                 "OWNER",
+                                                 "REGION_REPLICATION",
+                                                 "ERASURE_CODING_POLICY",
+                                                 "hbase.rsgroup.name",
+                                                 "hbase.store.file-tracker.impl",
+                                                 NULL};
+    const Job *job = data;
+    if (!loads_class(key, value))
+        return g_strv_contains(of_the_cluster, key);
+    if (job->target_absent && strstr(value, PHOENIX_PACKAGE) == NULL)
+        g_warning("the new table does not get the source's %s=%s, since its cluster may lack that class",
+                  (const char *)key, (const char *)value);
+    return TRUE;
+}
+
+/* A peer of the target's cluster that lacks the new table would stall the replication of all others. */
+static void leave_unreplicated(const Job *job, Family *family)
+{
+    const char *scope = g_hash_table_lookup(family->attributes, "REPLICATION_SCOPE");
+    if (scope == NULL || g_str_equal(scope, "0") || !job->target_absent || job->settings->kind == JOB_EXPORT)
+        return;
+    g_autofree char *name = span_escape(span_of_bytes(family->name));
+    g_warning("family '%s' does not inherit REPLICATION_SCOPE=%s; set that once the target's peers have the "
+              "table, or with --family-option",
+              name, scope);
+    family_set(family, "REPLICATION_SCOPE", "0");
+}
+
+static void adapt_family(const Job *job, Family *family)
+{
+    g_hash_table_foreach_remove(family->attributes, stays_behind, (gpointer)job);
+    g_hash_table_foreach_remove(family->configuration, stays_behind, (gpointer)job);
+    leave_unreplicated(job, family);
 }
 
 static void copy_table_attributes(const Job *job, Schema *definition)
@@ -23,11 +60,8 @@ static void copy_table_attributes(const Job *job, Schema *definition)
     gpointer key, value;
     for (g_hash_table_iter_init(&entries, job->source_schema->attributes);
          g_hash_table_iter_next(&entries, &key, &value);) {
-        gboolean is_phoenix = strstr(value, PHOENIX_PACKAGE) != NULL;
-        if (!belongs_to_cluster(key, value))
+        if (!stays_behind(key, value, (gpointer)job))
             g_hash_table_insert(definition->attributes, g_strdup(key), g_strdup(value));
-        else if (job->target_absent && !is_phoenix && g_str_has_prefix(key, "coprocessor"))
-            g_warning("the new table does not get the source's coprocessor %s", (const char *)value);
     }
     if (schema_has_phoenix(job->source_schema) && job->settings->kind != JOB_VERIFY &&
         job->settings->kind != JOB_EXPORT)
@@ -41,6 +75,8 @@ Schema *define_target(const Job *job, GError **error)
     g_autoptr(Schema) definition = selection_target_schema(job->selection, job->source_schema);
     const GPtrArray *options = job->settings->family_options;
     schema_drop_keys(definition);
+    for (guint i = 0; i < definition->families->len; i++)
+        adapt_family(job, definition->families->pdata[i]);
     for (guint i = 0; i < options->len; i++) {
         if (!apply_family_option(definition, options->pdata[i], error))
             return NULL;
@@ -62,10 +98,10 @@ static void compare_retention(const Job *job, const char *name, const Retention 
         g_warning("family '%s' has VERSIONS %" G_GINT64_FORMAT " on the source and %" G_GINT64_FORMAT
                   " on the target; %s",
                   name, source->versions, target->versions, effect);
-    gboolean shorter = retention_has_shorter_ttl(target, source);
-    if (shorter || (both_ways && target->ttl_ms != source->ttl_ms))
-        g_warning("family '%s' has a %s TTL on the target than on the source; %s", name,
-                  shorter ? "shorter" : "longer", effect);
+    gboolean sooner = retention_expires_sooner(target, source);
+    if (sooner || (both_ways && retention_expires_sooner(source, target)))
+        g_warning("family '%s' has a %s MIN_VERSIONS on the target than on the source; %s", name,
+                  sooner ? "shorter TTL or a lower" : "longer TTL or a higher", effect);
 }
 
 gboolean check_target_definition(const Job *job, const Schema *definition, GError **error)
@@ -126,22 +162,29 @@ static void warn_of_lost_settings(const Family *wanted, const Family *made)
     }
 }
 
+/* Another shard may have been quicker. Through a gateway that drops attributes, nobody can tell. */
+static gboolean is_of_our_making(const Job *job)
+{
+    const char *id = table_id(job->target_schema);
+    return *id == '\0' || g_str_equal(id, table_id(job->definition));
+}
+
 gboolean create_target(Job *job, const Schema *definition, GError **error)
 {
     g_autoptr(GPtrArray) split_keys = choose_split_keys(job);
+    g_autoptr(GArray) regions = NULL;
     if (!table_create(job->target, definition, split_keys, error)) {
         g_prefix_error(error, "cannot create the ");
         return FALSE;
     }
-    if (!table_describe(job->target, &job->target_schema, error))
+    if (!table_survey(job->target, &job->target_schema, &regions, error))
         return FALSE;
     if (job->target_schema == NULL)
         return fail(error, FERRY_ERROR_FAILED, "the target is still missing after it was created");
-    g_autoptr(GArray) regions = table_list_regions(job->target, error);
-    if (regions == NULL)
-        return FALSE;
 
     job->target_absent = FALSE;
+    if (!is_of_our_making(job))
+        return check_target_definition(job, definition, error);
     g_message("created %s with %u region%s", job->settings->target->text, regions->len,
               regions->len == 1 ? "" : "s");
     if (regions->len <= split_keys->len)
@@ -162,9 +205,15 @@ gboolean job_define_target(Job *job, gboolean *out_existed, GError **error)
         (job->target = table_open("target", settings->target, &limits, error)) == NULL ||
         !table_describe(job->target, &job->target_schema, error))
         return FALSE;
-    *out_existed = job->target_schema != NULL;
-    job->target_absent = !*out_existed;
-    return (job->definition = define_target(job, error)) != NULL &&
-           check_target_definition(job, job->definition, error) &&
-           (*out_existed || settings->dry_run || create_target(job, job->definition, error));
+    job->target_absent = job->target_schema == NULL;
+    if ((job->definition = define_target(job, error)) == NULL ||
+        !check_target_definition(job, job->definition, error))
+        return FALSE;
+    *out_existed = !job->target_absent;
+    if (*out_existed || settings->dry_run)
+        return TRUE;
+    if (!create_target(job, job->definition, error))
+        return FALSE;
+    *out_existed = !is_of_our_making(job);
+    return TRUE;
 }

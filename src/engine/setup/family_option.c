@@ -2,6 +2,7 @@
 #include "engine/setup/setup.h"
 
 #define BOOLEAN "TRUE FALSE"
+#define CODECS "NONE GZ SNAPPY LZ4 ZSTD LZO BZIP2 BROTLI"
 
 /* A setting without values takes a number. */
 static const struct {
@@ -13,8 +14,10 @@ static const struct {
     {"CACHE_BLOOMS_ON_WRITE", BOOLEAN},
     {"CACHE_DATA_ON_WRITE", BOOLEAN},
     {"CACHE_INDEX_ON_WRITE", BOOLEAN},
-    {"COMPRESSION", "NONE GZ SNAPPY LZ4 ZSTD LZO BZIP2 BROTLI"},
-    {"COMPRESSION_COMPACT", "NONE GZ SNAPPY LZ4 ZSTD LZO BZIP2 BROTLI"},
+    {"COMPRESSION", CODECS},
+    {"COMPRESSION_COMPACT", CODECS},
+    {"COMPRESSION_COMPACT_MAJOR", CODECS},
+    {"COMPRESSION_COMPACT_MINOR", CODECS},
     {"DATA_BLOCK_ENCODING", "NONE PREFIX DIFF FAST_DIFF ROW_INDEX_V1"},
     {"DFS_REPLICATION", NULL},
     {"EVICT_BLOCKS_ON_CLOSE", BOOLEAN},
@@ -44,11 +47,17 @@ static char *check_setting(const char *name, const char *value, GError **error)
         g_auto(GStrv) allowed = g_strsplit(values != NULL ? values : "", " ", -1);
         if (g_str_equal(name, "TTL") && g_str_equal(value, "FOREVER"))
             return g_strdup_printf("%d", G_MAXINT32);
-        if (values == NULL ? g_ascii_string_to_signed(value, 10, 0, G_MAXINT32, NULL, NULL)
+        /* HBase would create a family of no versions, which takes every cell and keeps none. */
+        gint64 least = g_str_equal(name, "VERSIONS");
+        if (values == NULL ? g_ascii_string_to_signed(value, 10, least, G_MAXINT32, NULL, NULL)
                            : g_strv_contains((const char *const *)allowed, value))
             return g_strcmp0(values, BOOLEAN) == 0 ? g_ascii_strdown(value, -1) : g_strdup(value);
         ferry_set_error(error, FERRY_ERROR_USAGE, "--family-option: %s cannot be '%s'; it takes %s%s", name,
-                        value, values != NULL ? "one of " : "a number", values != NULL ? values : "");
+                        value,
+                        values != NULL ? "one of "
+                        : least > 0    ? "a number from 1"
+                                       : "a number",
+                        values != NULL ? values : "");
         return NULL;
     }
     const char *nearest = text_nearest(name, names);

@@ -125,6 +125,7 @@ static gboolean survey(Job *job, Side *source, Side *target, GError **error)
         return FALSE;
     }
 
+    job->target_absent = source->schema != NULL && target->schema == NULL && target->address != NULL;
     const Side *missing = source->schema == NULL ? source : target;
     if (missing->schema == NULL && (missing == source || job->settings->kind == JOB_VERIFY ||
                                     job->settings->no_create || job->settings->follow.rows_from != NULL))
@@ -134,7 +135,6 @@ static gboolean survey(Job *job, Side *source, Side *target, GError **error)
                     "%s and %s are the same table; name another table or cluster as the target",
                     source->address->text, target->address->text);
     job->source_regions = g_array_ref(source->regions);
-    job->target_absent = target->schema == NULL && target->address != NULL;
     return file_job_settle(job, error);
 }
 

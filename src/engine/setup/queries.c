@@ -28,6 +28,21 @@ static Query target_query(Job *job, const Schema *definition)
     return query;
 }
 
+/* Under NEW_VERSION_BEHAVIOR a version that was once pushed out stays hidden, which a raw read does not tell.
+ * Only a policy that goes by markers must have one all the same. */
+static gboolean confirms_deletes_raw(const Job *job)
+{
+    gboolean needs_markers =
+        job->settings->policy == POLICY_NEWER || job->settings->policy == POLICY_OVERWRITE;
+    for (guint i = 0; !needs_markers && i < job->source_schema->families->len; i++) {
+        const Family *family = job->source_schema->families->pdata[i];
+        if (family->retention.by_write_order &&
+            selection_has_family(job->selection, span_of_bytes(family->name)))
+            return FALSE;
+    }
+    return table_can(job->source, CAN_SHOW_MARKERS);
+}
+
 void set_up_pagers(Job *job, const Schema *definition)
 {
     const Selection *selection = job->selection;
@@ -40,7 +55,7 @@ void set_up_pagers(Job *job, const Schema *definition)
                       .raw = selection->raw,
                       .proves_ends = TRUE};
     Query held = QUERY_ALL;
-    held.raw = table_can(job->source, CAN_SHOW_MARKERS);
+    held.raw = confirms_deletes_raw(job);
     job->source->shard = selection->shard;
     if (job->target != NULL)
         job->target->shard = selection->shard;

@@ -6,6 +6,13 @@
 /* The table attribute that tells a table which hbferry created from a later one of the same name. */
 #define TABLE_ID_ATTRIBUTE "hbferry.id"
 
+/* "" for none, and for no schema. */
+static inline const char *table_id(const Schema *schema)
+{
+    const char *id = schema != NULL ? g_hash_table_lookup(schema->attributes, TABLE_ID_ATTRIBUTE) : NULL;
+    return id != NULL ? id : "";
+}
+
 /* Starts the identity of files, unless they are known to be a table's export. */
 #define FILES_IDENTITY "the files "
 

@@ -145,10 +145,9 @@ gint64 findings_count_conflicts(State *state, gboolean even_if_delivered)
 {
     ensure_accepted_table(state);
     sqlite3_stmt *statement = state_prepare(
-        state, "SELECT count(*) FROM finding f WHERE NOT (1 << reason) & ? AND delivered <= ?"
+        state, "SELECT count(*) FROM finding f WHERE delivered <= ?"
                " AND NOT EXISTS (SELECT 1 FROM accepted a WHERE (a.row, a.family, a.qualifier, a.timestamp)"
                " = (f.row, f.family, f.qualifier, f.timestamp))");
-    state_bind_int(state, REASON_BIT(REASON_BEYOND_VERSIONS) | REASON_BIT(REASON_EXPIRED));
     state_bind_int(state, even_if_delivered);
     return state_step(state, statement) ? sqlite3_column_int64(statement, 0) : 0;
 }

@@ -30,7 +30,6 @@ void findings_visit(State *state, FindingVisitor visit, gpointer data);
 void findings_suspect(State *state, RowQueue queue);
 void findings_keep_lasting(State *state);
 
-/* Conflicts are the findings that no limit of the target explains and that nobody has accepted.
- * Acceptance lasts while the state is open. */
+/* Conflicts are the findings that nobody has accepted. Acceptance lasts while the state is open. */
 void findings_accept(State *state, const Cell *cell);
 gint64 findings_count_conflicts(State *state, gboolean even_if_delivered);

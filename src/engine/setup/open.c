@@ -125,12 +125,13 @@ static gboolean survey(Job *job, Side *source, Side *target, GError **error)
         return FALSE;
     }
 
-    job->target_absent = source->schema != NULL && target->schema == NULL && target->address != NULL;
-    const Side *missing = source->schema == NULL ? source : target;
-    if (missing->schema == NULL && (missing == source || job->settings->kind == JOB_VERIFY ||
-                                    job->settings->no_create || job->settings->follow.rows_from != NULL))
-        return table_fail_missing(missing->role, missing->address, error);
-    if (are_one_table(source, target))
+    if (source->schema == NULL)
+        return table_fail_missing(source->role, source->address, error);
+    job->target_absent = target->schema == NULL && target->address != NULL;
+    if (job->target_absent && (job->settings->kind == JOB_VERIFY || job->settings->no_create ||
+                               job->settings->follow.rows_from != NULL))
+        return table_fail_missing(target->role, target->address, error);
+    if (target->address != NULL && are_one_table(source, target))
         return fail(error, FERRY_ERROR_REFUSED,
                     "%s and %s are the same table; name another table or cluster as the target",
                     source->address->text, target->address->text);

@@ -7,6 +7,7 @@ import pytest
 
 from support import ROOT
 from support.campaign.applications import Applications
+from support.campaign.bulk import BulkFaults, BulkMigration
 from support.campaign.faults import Faults
 from support.campaign.migration import Migration
 from support.ferry import BINARY, Ferry
@@ -24,7 +25,9 @@ WAYS = {
     "rest": ("rest", {}, "rest"),
     "native": None,
 }
-FAULTS_EACH = int(os.environ.get("HBFERRY_FAULTS", 1000)) // len(WAYS)
+FAULTS = int(os.environ.get("HBFERRY_FAULTS", 1000))
+BULK_FAULTS = FAULTS // 10
+FAULTS_EACH = (FAULTS - BULK_FAULTS) // len(WAYS)
 SEED = int(os.environ.get("HBFERRY_SEED", 1))
 AUDITS = 4
 FAMILIES = {"f": {"VERSIONS": 2}}
@@ -90,3 +93,23 @@ def test_followers_lose_nothing(source, target, tmp_path, way):
 
     print(dict(faults.tally))
     assert [kind for kind in faults.kinds if not faults.tally[kind]] == []
+
+
+@pytest.mark.timeout(600 + 20 * BULK_FAULTS)
+def test_bulk_loads_lose_nothing(source, tmp_path):
+    with running(SpreadCluster) as fragile, ExitStack() as stack:
+        _, proxy, address = open_way(stack, fragile, "native")
+        pair = Pair.create(stack.enter_context(Ferry(tmp_path, fragile.info_port)), source, fragile, FAMILIES)
+        pair.addresses = [source.native_url(pair.source), address(pair.target)]
+        migration = BulkMigration(pair, stack.enter_context(Applications(pair, SEED, for_files=True)))
+        faults = BulkFaults(f"{SEED} bulk", fragile, None, proxy, [pair.target], [migration])
+
+        for audit in range(1, AUDITS + 1):
+            while (due := BULK_FAULTS * audit // AUDITS - faults.tally.total()) > 0:
+                faults.strike(due, spares_jobs=False)
+                migration.wait_for_progress()
+            migration.audit(faults.losing_replies)
+
+    print(dict(faults.tally), migration.files_loaded, "files")
+    assert [kind for kind in faults.kinds if not faults.tally[kind]] == []
+    assert migration.files_loaded > 0

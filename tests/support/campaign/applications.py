@@ -8,12 +8,13 @@ from contextlib import suppress
 
 from thrift.Thrift import TException
 
-from support.cells import Kind, cell, marker
+from support.cells import Kind, cell, marker, now_ms
 from support.ferry import wait_until
 
 ROWS_A_TURN = 2
 PAUSE_SECONDS = 0.8
 END = b"end"
+HOUR_MS = 3_600_000
 
 
 def key_of(name):
@@ -31,13 +32,17 @@ def persist(action, what):
 
 
 class Applications:
-    """A log maps (row, qualifier) to the value that was last written there, and acknowledged."""
+    """A log maps (row, qualifier) to the value that was last written there, and acknowledged.
 
-    def __init__(self, pair, seed):
+    `for_files` suits a job that carries no deletes, and would send cells stamped just now by calls.
+    """
+
+    def __init__(self, pair, seed, for_files=False):
         self.length = 0
         self.contested = set()
         self.at_rest = threading.Lock()
         self._pair = pair
+        self._for_files = for_files
         self._random = random.Random(seed)
         self._source_log, self._target_log = {}, {}
         self._arrived = []
@@ -63,7 +68,8 @@ class Applications:
             self._failure = failure
 
     def _put(self, table, log, values):
-        cells = [cell(row, b"f:" + qualifier, None, value) for (row, qualifier), value in values.items()]
+        stamp = now_ms() - HOUR_MS if self._for_files and table is self._pair.source else None
+        cells = [cell(row, b"f:" + qualifier, stamp, value) for (row, qualifier), value in values.items()]
         persist(lambda: table.put(cells), "an application's put")
         log |= values
 
@@ -86,7 +92,7 @@ class Applications:
             self.contested.add(row)
         self._put(self._pair.target, self._target_log, own)
         self._put(self._pair.source, self._source_log, theirs)
-        if self.length:
+        if self.length and not self._for_files:
             self._delete(key_of(self._random.randrange(self.length)))
         self.length += ROWS_A_TURN
 
@@ -94,6 +100,12 @@ class Applications:
         markers = [marker(Kind.DELETE_COLUMN, row, "f:mortal", None)]
         persist(lambda: self._pair.source.delete(markers), "an application's delete")
         self._source_log.pop((row, b"mortal"), None)
+
+    def write_ballast(self, size):
+        with self.at_rest:
+            self._put(
+                self._pair.source, self._source_log, {(key_of(0), b"ballast"): self._random.randbytes(size)}
+            )
 
     def has_arrived(self, number):
         assert self._failure is None, self._failure
@@ -105,15 +117,20 @@ class Applications:
             time.sleep(0.3)
         return bool(found)
 
-    def check_target(self):
-        """Call it while `at_rest` is held."""
+    def check_list(self, length):
+        """Walks back from that row, and gives all that the target shows."""
         cells = persist(lambda: self._pair.target.scan(versions=1), "a scan of the target")
         found = {(each.row, each.qualifier): each.value for each in cells}
-        row = key_of(self.length - 1)
-        for number in reversed(range(self.length)):
+        row = key_of(length - 1)
+        for number in reversed(range(length)):
             assert (row, b"previous") in found, f"the list breaks at row {number}, {row}"
             row = found[row, b"previous"]
         assert row == END
+        return found
+
+    def check_target(self):
+        """Call it while `at_rest` is held."""
+        found = self.check_list(self.length)
         changed = [place for place, value in self._target_log.items() if found.get(place) != value]
         assert changed == [], "cells of the target's own have changed"
         expected = self._source_log | self._target_log

@@ -34,9 +34,12 @@ JOB_ENDING = ("kill_job", "fill_disk")
 class Faults:
     """`gateway` is None where the jobs talk to the region servers. `tables` are the cluster's own."""
 
+    weights = WEIGHTS
+    rpc_calls = RPC_CALLS
+
     def __init__(self, seed, cluster, gateway, proxy, tables, migrations):
         self.tally = Counter()
-        self.kinds = [kind for kind in WEIGHTS if gateway or kind != "kill_gateway"]
+        self.kinds = [kind for kind in self.weights if gateway or kind != "kill_gateway"]
         self._random = random.Random(seed)
         self._cluster, self._gateway, self._proxy = cluster, gateway, proxy
         self._tables, self._migrations = tables, migrations
@@ -50,24 +53,30 @@ class Faults:
         """Each kind once, and from then on by their weights."""
         kinds = [kind for kind in self.kinds if not (spares_jobs and kind in JOB_ENDING)]
         untried = [kind for kind in kinds if not self.tally[kind]]
-        [kind] = untried[:1] or self._random.choices(kinds, [WEIGHTS[each] for each in kinds])
+        [kind] = untried[:1] or self._random.choices(kinds, [self.weights[each] for each in kinds])
         print(kind, end=" ", flush=True)
-        if getattr(self, kind)() is not False:
+        if self._cause(kind) is not False:
             self.tally[kind] += 1
         self._proxy.calls.clear()
+
+    def _cause(self, kind):
+        return getattr(self, kind)()
 
     def _on_replies(self, hook, **limits):
         if isinstance(self._proxy, Relay):
             return self._proxy.before("reply", hook, **limits)
-        return self._proxy.after(RPC_CALLS, hook, **limits)
+        return self._proxy.after(self.rpc_calls, hook, **limits)
 
     def _inject(self, hook, times=1):
         rule = self._on_replies(hook, skip=self._random.randrange(6), times=times)
 
+        self._wait_for(lambda: rule.fired == times)
+
+    def _wait_for(self, disturbed):
         def has_fired():
             for migration in self._migrations:
                 migration.keep_running()
-            return rule.fired == times
+            return disturbed()
 
         wait_until(has_fired, "calls to disturb", timeout=240)
 

@@ -14,7 +14,7 @@ WITHOUT_SIZE_SIGNAL = ("env", "--ignore-signal=XFSZ")
 PATIENCE = 240
 
 
-def _was_cut_off_at_its_start(run):
+def was_cut_off_at_its_start(run):
     """A gateway that fails the very first call is refused, so that a wrong address is told at once."""
     return run.exit == 2 and run.summary["rows"] == 0
 
@@ -30,11 +30,11 @@ class Migration:
 
     def keep_running(self):
         if self._run.exit is not None:
-            assert _was_cut_off_at_its_start(self._run), f"ended by itself: {self._run}"
+            assert was_cut_off_at_its_start(self._run), f"ended by itself: {self._run}"
             self._start()
 
     def kill(self):
-        assert self._run.kill().exit == -signal.SIGKILL or _was_cut_off_at_its_start(self._run), self._run
+        assert self._run.kill().exit == -signal.SIGKILL or was_cut_off_at_its_start(self._run), self._run
         self._start()
 
     def fill_disk(self):
@@ -59,7 +59,7 @@ class Migration:
     def _sweep(self):
         for _ in range(10):
             run = self.pair.start("sync", *OPTIONS, "--once", "--sweep").wait((2, 3), PATIENCE)
-            if not _was_cut_off_at_its_start(run):
+            if not was_cut_off_at_its_start(run):
                 break
         return run.wait(3)
 

@@ -99,6 +99,7 @@ static const struct {
     {"RegionTooBusy", FERRY_ERROR_BUSY},
     {"memstore limit", FERRY_ERROR_BUSY},
     {"CallQueueTooBig", FERRY_ERROR_BUSY},
+    {"CallDroppedException", FERRY_ERROR_BUSY},
     {"Call queue is full", FERRY_ERROR_BUSY},
     {"ThrottlingException", FERRY_ERROR_BUSY},
     {"NoSuchColumnFamily", FERRY_ERROR_FAILED},

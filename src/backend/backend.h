@@ -66,8 +66,15 @@ typedef struct {
     Span row; /* any in the region */
     const FileToLoad *files;
     gsize count;
-    gboolean keeps_files; /* otherwise the server may move them */
+    gboolean keeps_files;  /* otherwise the server may move them */
+    gboolean is_only_copy; /* of a file that cannot be made again */
 } BulkLoad;
+
+/* The files of one family in one region. */
+typedef struct {
+    gsize count;
+    gint64 last_load; /* the highest sequence id that a load has given one of them, or 0 */
+} StoreListing;
 
 typedef struct Backend Backend;
 
@@ -147,13 +154,13 @@ struct Backend {
     /* Replays a marker, and deletes exactly the version of a put. */
     gboolean (*delete)(Connection *connection, const Cell *const *cells, gsize count, GError **error);
 
-    /* Optional, and only together. A server loads all the HFiles or none, and gives no reason for the latter.
+    /* Optional, and only together. A server gives no reason for a refusal, which may come after some files.
      */
     gboolean (*load_files)(Connection *connection, const BulkLoad *load, gboolean *out_loaded,
                            GError **error);
     /* The store files of a family, in the row's region. */
     gboolean (*count_files)(Connection *connection, Span row, Span family, gboolean asks_to_compact,
-                            gsize *out_count, GError **error);
+                            StoreListing *out_listing, GError **error);
 };
 
 /* Fills in an endpoint that has its address, time-out and stop. A failure names any other address at which

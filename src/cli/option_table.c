@@ -42,7 +42,7 @@ static const Option merge_options[] = {
     {"allow-empty-source", NULL, OPTION_FLAG, AT(job.allow_empty_source), FOR_COPIERS | FOR_VERIFY | FOR_DISTCP,
      .help = "Carry deletes, cut over and pass a verify even when no rows or files of the source are selected"},
     {"accept-loss", "LIST", OPTION_COMMA_LIST, AT(accept_loss), FOR_WRITERS | FOR_EXPORT | FOR_BULKLOAD,
-     .help = "Do without what the target cannot keep or a gateway cannot carry: versions, ttl, deletes, cell-ttl"},
+     .help = "Do without what the target cannot keep or a gateway cannot carry: versions, ttl, deletes, cell-ttl; or what a bulk load evades: replication, encryption"},
     {"family-option", "[F:]KEY=VALUE", OPTION_REPEATED, AT(job.family_options), FOR_SCHEMA | FOR_WRITERS | FOR_BULKLOAD,
      .help = "A family setting for a target that is created, as in COMPRESSION=SNAPPY; can be repeated"},
     {"no-create", NULL, OPTION_FLAG, AT(job.no_create), FOR_WRITERS | FOR_BULKLOAD,

@@ -115,10 +115,14 @@ static gboolean settle_policy(Options *options, GError **error)
                                      REASON_CELL_TTL};
     g_auto(GStrv) losses = g_strsplit(options->accept_loss != NULL ? options->accept_loss : "", ",", -1);
     for (char **loss = losses; *loss != NULL; loss++) {
-        if (!choose("accept-loss", g_strstrip(*loss),
-                    (const char *[]){"versions", "ttl", "deletes", "cell-ttl", NULL}, &index, error))
+        if (!choose(
+                "accept-loss", g_strstrip(*loss),
+                (const char *[]){"versions", "ttl", "deletes", "cell-ttl", "replication", "encryption", NULL},
+                &index, error))
             return FALSE;
-        job->accepted_losses |= REASON_BIT(reasons[index]);
+        job->accepted_losses |= (gsize)index < G_N_ELEMENTS(reasons) ? REASON_BIT(reasons[index]) : 0;
+        job->bulk.may_skip_replication |= g_str_equal(*loss, "replication");
+        job->bulk.may_skip_encryption |= g_str_equal(*loss, "encryption");
     }
     return TRUE;
 }

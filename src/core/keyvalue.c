@@ -48,3 +48,10 @@ const char *cell_find_flaw(const Cell *cell)
         return "no read would find a cell with a negative timestamp";
     return cell->timestamp == G_MAXINT64 ? "the server would replace this timestamp by its own time" : NULL;
 }
+
+gint64 sequence_id_in_name(const char *path)
+{
+    g_autofree char *name = g_path_get_basename(path);
+    const char *mark = strstr(name, "_SeqId_");
+    return mark != NULL ? g_ascii_strtoll(mark + strlen("_SeqId_"), NULL, 10) : 0;
+}

@@ -97,3 +97,6 @@ TagFindings tags_parse(Span tags, Cell *cell);
 
 /* Why HBase cannot store the cell as it is, or NULL. */
 const char *cell_find_flaw(const Cell *cell);
+
+/* What a bulk load has put into a store file's name, or 0. Of two cells with one key, the higher id wins. */
+gint64 sequence_id_in_name(const char *path);

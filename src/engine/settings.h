@@ -58,6 +58,7 @@ typedef struct {
     gboolean as_they_are, move;     /* `bulkload`, whose folder holds the files already */
     char *output;
     Address *layout; /* with `output`, which is then the target: the table that the files are cut for */
+    gboolean may_skip_replication, may_skip_encryption;
 } BulkSettings;
 
 typedef struct {

@@ -49,6 +49,7 @@ typedef struct {
 
     /* For the decoder to fill in. */
     gint64 tagged_cells; /* whose visibility labels or ACL it has left out */
+    gint64 precedence;   /* over the other files of its folder, for cells with one key */
     gboolean unstamped;  /* the file has no timestamps, so the job chooses one */
     GError *doubt;       /* an option fits nothing in this file; an error if that holds for all files */
 

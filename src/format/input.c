@@ -168,11 +168,39 @@ gboolean input_begin(CellFile *cells, GError **error)
 
 gboolean input_end(InputFile *file, CellFile *cells, GError **error)
 {
+    file->precedence = cells->precedence;
     return reader_end_checksums(&cells->reader, &file->hash, error) &&
            (file->part == NULL || file->part->hash == file->hash ||
             fail(error, FERRY_ERROR_REFUSED,
                  "%s has been altered since the export: its checksum is not the manifest's; fetch it again",
                  file->path));
+}
+
+static int compare_precedence(const void *a, const void *b)
+{
+    const InputFile *first = *(InputFile *const *)a, *second = *(InputFile *const *)b;
+    if (first->precedence != second->precedence)
+        return first->precedence < second->precedence ? -1 : 1;
+    return (first > second) - (first < second);
+}
+
+static gboolean share_folder(const InputFile *a, const InputFile *b)
+{
+    g_autofree char *first = g_path_get_dirname(a->path), *second = g_path_get_dirname(b->path);
+    return g_str_equal(first, second);
+}
+
+GPtrArray *input_order_files(const Input *input)
+{
+    GPtrArray *order = g_ptr_array_new();
+    for (guint i = 0; i < input->files->len; i++)
+        g_ptr_array_add(order, &g_array_index(input->files, InputFile, i));
+    for (guint start = 0, end = 0; start < order->len; start = end) {
+        while (end < order->len && share_folder(order->pdata[start], order->pdata[end]))
+            end++;
+        qsort(order->pdata + start, end - start, sizeof(gpointer), compare_precedence);
+    }
+    return order;
 }
 
 gboolean input_check_unchanged(const Input *input, const InputFile *file, GError **error)

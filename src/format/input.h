@@ -9,6 +9,7 @@ typedef struct {
     FileInfo info;
     const ManifestPart *part; /* NULL if no manifest lists it */
     guint64 hash;             /* once it has been read through */
+    gint64 precedence;        /* the same */
     gboolean is_read_in_place;
 } InputFile;
 
@@ -36,6 +37,9 @@ CellFile input_cell_file(const Input *input, const InputFile *file);
 /* A first reading goes from input_begin() through cell_file_read() to input_end(), which checks the sums. */
 gboolean input_begin(CellFile *cells, GError **error);
 gboolean input_end(InputFile *file, CellFile *cells, GError **error);
+
+/* The InputFiles, so that of cells with one key the later wins: by name, but a store's by their age. */
+GPtrArray *input_order_files(const Input *input);
 
 gboolean input_check_unchanged(const Input *input, const InputFile *file, GError **error);
 

@@ -1,6 +1,8 @@
 """copy --bulk: what HBase makes of the files, and that the merge's promises hold through them."""
 
+import random
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -8,10 +10,10 @@ import pytest
 from support.cells import Kind, cell, marker, now_ms
 from support.ferry import wait_until
 from support.hdfs import cluster_on_hdfs, hdfs
-from support.hfiles import assert_gets_find, native, run_hfile_tool, store_files
+from support.hfiles import assert_gets_find, native, run_hfile_tool, store_files, table_folder
 from support.idl import ttypes
 from support.interceptor import HangUp
-from support.proxy import ALWAYS, drop
+from support.proxy import ALWAYS, PUTS, drop
 from support.releases import OLDEST, cluster_of
 from support.rpc import decode
 from support.rpc_proxy import RpcProxy
@@ -195,6 +197,40 @@ def test_a_target_that_keeps_changing_gets_the_rows_by_puts(ferry, rows, target,
     run = ferry.copy(rows, rpc.url(copy), "--bulk", staging, expect=3)
     assert run.summary["files_loaded"] == 0
     assert_cells(copy, own + ROWS[2 * len(own) :])
+
+
+def test_a_load_during_a_flush_still_replaces_cells_of_the_same_timestamp(ferry, rows, target, staging, rpc):
+    slow_to_flush = [cell(f"z{number}", "f:q", 5, random.randbytes(1 << 20)) for number in range(16)]
+    copy = target.table().create({"f": {"COMPRESSION": "GZ"}})
+    copy.put([c._replace(value=b"replaced") for c in ROWS] + slow_to_flush)
+
+    def start_flush(_call):
+        flush = pool.submit(copy.flush)
+        wait_until(lambda: flush.done() or any(table_folder(copy).glob("*/.tmp/f/*")), "the flush")
+
+    rpc.before("BulkLoadHFile", start_flush)
+    with ThreadPoolExecutor() as pool:
+        ferry.copy(rows, rpc.url(copy), "--bulk", staging, "--on-conflict", "overwrite")
+    assert copy.scan(stop="z") == ROWS
+
+
+@pytest.mark.long
+def test_a_lost_reply_leaves_nothing_in_hbases_staging_folder(ferry, rows, target, staging, rpc):
+    copy = target.table().create()
+    rpc.after("BulkLoadHFile", drop)
+    ferry.copy(rows, rpc.url(copy), "--bulk", staging)
+    assert list(target.folder.glob(f"data/staging/*__{copy.name}__*")) == []
+    assert_cells(copy, ROWS)
+
+
+@pytest.mark.parametrize("accepted", [[], ["--accept-loss", "replication"]])
+def test_a_replicated_family_gets_puts_which_its_peers_see(ferry, rows, target, staging, rpc, accepted):
+    copy = target.table().create({"f": {"REPLICATION_SCOPE": 1}})
+    run = ferry.copy(rows, rpc.url(copy), "--bulk", staging, *accepted)
+    by_puts = not accepted
+    assert (bool(rpc.seen(*PUTS)), "by puts" in run.stderr) == (by_puts, by_puts)
+    assert bool(rpc.seen("BulkLoadHFile")) != by_puts
+    assert_cells(copy, ROWS)
 
 
 @pytest.mark.parametrize("moment", ["before", "after"])

@@ -11,6 +11,7 @@ from support.cells import Kind, cell, marker, now_ms
 from support.hfiles import assert_gets_find, native, store_files
 from support.idl import ttypes
 from support.interceptor import HangUp
+from support.rpc import Frame
 from support.rpc_proxy import RpcProxy
 from support.samples import AWKWARD_CELLS, assert_cells, assert_reported, grid, row_key
 from support.stock import stock_tools
@@ -212,13 +213,68 @@ def test_bulkload_of_markers_into_a_table_in_use_needs_a_policy(ferry, source, t
     assert copy.scan() == []
 
 
-def test_bulkload_stops_at_a_row_that_the_target_takes_after_the_check(ferry, target, files):
+@pytest.mark.parametrize("ahead", [-DAY_MS, DAY_MS], ids=["past", "future"])
+def test_bulkload_stops_at_a_row_that_the_target_takes_after_the_check(ferry, source, target, ahead):
+    table = source.table().create().put(grid(3, timestamp=now_ms() + ahead))
+    ferry.run("export", table, files := "files", "--format", "hfile")
     copy, own = target.table().create(TWO_FAMILIES), cell(ROWS[0].row, "f:own", None, "v")
     with RpcProxy(target) as rpc:
         rpc.before("GetStoreFile", lambda _: copy.put([own]))
         run = ferry.run("bulkload", files, rpc.url(copy), "--writers", 1, expect=4)
     assert "has changed row 'row0000000'" in run.stderr
     assert [c.qualifier for c in copy.scan()] == [b"own"]
+
+
+@pytest.mark.long
+def test_bulkload_does_not_take_its_own_recent_cells_for_changes(ferry, source, target):
+    cells = [c._replace(timestamp=now_ms()) for c in ROWS]
+    ferry.run("export", source.table().create(TWO_FAMILIES).put(cells), "files", "--format", "hfile")
+    copy = target.table().create(TWO_FAMILIES)
+    ferry.run("bulkload", "files", native(copy), "--writers", 1, "--clock-skew", "10m")
+    assert_cells(copy, cells)
+
+
+def test_of_store_files_with_the_same_cell_the_one_that_hbase_shows_wins(ferry, source, target, tmp_path):
+    table, copied = source.table().create(attributes={"COMPACTION_ENABLED": "false"}), set()
+    (tmp_path / "in/f").mkdir(parents=True)
+    # Neither their names nor their first rows are in the order of their age.
+    for name, rows in (("c", "mz"), ("a", "gmz"), ("b", "hm")):
+        table.put([cell(row, "f:q", 5, name) for row in rows]).flush()
+        [file] = set(store_files(table, "f")) - copied
+        copied.add(file)
+        shutil.copy(file, tmp_path / "in/f" / name)
+    for command in ("import", "bulkload"):
+        copy = target.table().create()
+        ferry.run(command, "in", native(copy))
+        assert copy.scan() == table.scan(), command
+
+
+def test_bulkload_refuses_to_evade_what_the_table_asks_of_writes(ferry, target, files):
+    read_only = target.table().create(TWO_FAMILIES, attributes={"READONLY": "true"})
+    assert "READONLY" in ferry.run("bulkload", files, native(read_only), expect=2).stderr
+    assert read_only.scan() == []
+
+    missing = target.table()
+    replicated = ("bulkload", files, native(missing), "--family-option", "g:REPLICATION_SCOPE=1")
+    assert "'g' is replicated" in ferry.run(*replicated, expect=2).stderr
+    text = (files / "_hbferry.json").read_text()
+    (files / "_hbferry.json").write_text(text.replace('"COMPRESSION"', '"ENCRYPTION": "AES", "COMPRESSION"'))
+    assert "is encrypted" in ferry.run("bulkload", files, native(missing), expect=2).stderr
+    ferry.run(*replicated, "--accept-loss", "replication,encryption", "--dry-run")
+    assert not missing.exists()
+
+
+@pytest.mark.long
+def test_the_folder_into_which_a_server_may_have_moved_an_only_copy_is_kept(ferry, target, files):
+    def refuse(call):
+        call.reply = Frame({1: call.request.header[1]}, {1: [0]})
+
+    copy = target.table().create(TWO_FAMILIES)
+    with RpcProxy(target) as rpc:
+        rpc.before("BulkLoadHFile", refuse)
+        ferry.run("bulkload", files, rpc.url(copy), "--move")
+    assert (len(rpc.seen("PrepareBulkLoad")), len(rpc.seen("CleanupBulkLoad"))) == (3, 2)
+    assert_cells(copy, ROWS)
 
 
 def test_a_killed_bulkload_goes_on_with_the_next_file(ferry, target, files):

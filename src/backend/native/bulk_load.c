@@ -1,5 +1,6 @@
 #include "backend/native/bulk_load.pb-c.h"
 #include "backend/native/calls.h"
+#include "core/keyvalue.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -38,8 +39,12 @@ static gboolean prepare(Session *session, const Location *region, char **out_tok
     return failure == NULL;
 }
 
-static void clean_up(Session *session, const Location *region, char *token)
+/* Any online region can do this, and after a failure the load's own may have gone. */
+static void clean_up(Session *session, Span row, char *token)
 {
+    const Location *region = locate(session, row, NULL);
+    if (region == NULL)
+        return;
     Hb__RegionName name = location_name(region);
     Hb__CleanUpLoad request = HB__CLEAN_UP_LOAD__INIT;
     request.token = token;
@@ -106,17 +111,15 @@ gboolean native_load_files(Connection *connection, const BulkLoad *load, gboolea
     const Hb__Loaded *reply =
         call(session, region, CLIENT_SERVICE, "BulkLoadHFile", &request, &hb__loaded__descriptor, error);
     connection->timeout /= LOAD_PATIENCE;
-    /* Without a reply the server may still be at work in that folder, which may hold the only copy. */
-    if (reply == NULL)
-        return FALSE;
-    *out_loaded = reply->loaded;
-    if (token != NULL)
-        clean_up(session, region, token);
-    return TRUE;
+    *out_loaded = reply != NULL && reply->loaded;
+    /* A server that has moved a file into that folder does not always move it back. */
+    if (token != NULL && (*out_loaded || !load->is_only_copy))
+        clean_up(session, load->row, token);
+    return reply != NULL;
 }
 
 gboolean native_count_files(Connection *connection, Span row, Span family, gboolean asks_to_compact,
-                            gsize *out_count, GError **error)
+                            StoreListing *out_listing, GError **error)
 {
     Session *session = (Session *)connection;
     const Location *region = locate(session, row, error);
@@ -131,7 +134,9 @@ gboolean native_count_files(Connection *connection, Span row, Span family, gbool
         call(session, region, "AdminService", "GetStoreFile", &request, &hb__file_list__descriptor, error);
     if (reply == NULL)
         return FALSE;
-    *out_count = reply->n_files;
+    *out_listing = (StoreListing){.count = reply->n_files};
+    for (gsize i = 0; i < reply->n_files; i++)
+        out_listing->last_load = MAX(out_listing->last_load, sequence_id_in_name(reply->files[i]));
     /* A server that turns this down still compacts in its own time. */
     if (asks_to_compact)
         call(session, region, "AdminService", "CompactRegion", &compact, &hb__empty__descriptor, NULL);

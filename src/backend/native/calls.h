@@ -23,7 +23,7 @@ guint16 native_web_port(Connection *connection, const char *host, guint16 port);
 gboolean native_load_files(Connection *connection, const BulkLoad *load, gboolean *out_loaded,
                            GError **error);
 gboolean native_count_files(Connection *connection, Span row, Span family, gboolean asks_to_compact,
-                            gsize *out_count, GError **error);
+                            StoreListing *out_listing, GError **error);
 
 /* reads.c */
 gboolean native_scan(Connection *connection, const Query *query, const KeyRange *range, Page *page,

@@ -1,6 +1,7 @@
 #include "engine/bulk/loader.h"
 
 #include "core/units.h"
+#include "engine/pager.h"
 
 #define LOOK_AGAIN_IN (200 * G_TIME_SPAN_MILLISECOND)
 #define ASK_AGAIN_IN (2 * G_TIME_SPAN_SECOND)
@@ -12,7 +13,9 @@ enum {
     FEWEST_FILES = 2,
     MOST_REWRITES = 4,
     MOST_REFUSALS = 4,
+    MOST_REPEATS = 4,
     REGION_LOCKS = 64,
+    NEEDS_NO_PRECEDENCE = -1,
 };
 
 struct Loader {
@@ -29,9 +32,10 @@ typedef struct {
     Loader *loader;
     LoadRun *run;
     GQueue *files;
-    GQueue group;  /* for one region, and at most one for each family */
-    KeyRange rows; /* of the group */
-    guint rewrites, refusals;
+    GQueue group;     /* for one region, and at most one for each family */
+    KeyRange rows;    /* of the group */
+    gint64 last_load; /* in the group's store, before its own */
+    guint rewrites, refusals, repeats;
     Backoff backoff;
 } Delivery;
 
@@ -42,6 +46,35 @@ gboolean check_table_loads_files(const Table *target, const char *what, GError *
                 "%s needs the target cluster itself, since no gateway loads files; name it as "
                 "hbase://ZOOKEEPER/%s",
                 what, target->endpoint.address->table);
+}
+
+static gboolean has_setting(GHashTable *settings, const char *key, const char *unless)
+{
+    const char *value = g_hash_table_lookup(settings, key);
+    return value != NULL && *value != '\0' && g_ascii_strcasecmp(value, unless) != 0;
+}
+
+gboolean check_files_evade_nothing(const Schema *written, const Schema *target, const BulkSettings *settings,
+                                   GError **error)
+{
+    if (has_setting(target->attributes, "READONLY", "false"))
+        return fail(error, FERRY_ERROR_REFUSED, "the target is READONLY, which a load would ignore");
+    for (guint i = 0; i < written->families->len; i++) {
+        Span name = span_of_bytes(((const Family *)written->families->pdata[i])->name);
+        const Family *family = schema_find_family(target, name);
+        g_autofree char *shown = span_escape(name);
+        if (!settings->may_skip_replication && has_setting(family->attributes, "REPLICATION_SCOPE", "0"))
+            return fail(error, FERRY_ERROR_REFUSED,
+                        "the target's family '%s' is replicated, and loaded files reach no peer without "
+                        "hbase.replication.bulkload.enabled (--accept-loss replication loads them anyway)",
+                        shown);
+        if (!settings->may_skip_encryption && has_setting(family->attributes, "ENCRYPTION", ""))
+            return fail(error, FERRY_ERROR_REFUSED,
+                        "the target's family '%s' is encrypted, and loaded files lie in the clear until they "
+                        "are compacted (--accept-loss encryption loads them anyway)",
+                        shown);
+    }
+    return TRUE;
 }
 
 Loader *loader_new(Table *target, Throttle *throttle, gboolean keeps_files)
@@ -127,12 +160,12 @@ static gboolean gather(Delivery *delivery, const GArray *regions, const KeyRange
     return TRUE;
 }
 
-static gboolean count_files(Table *target, const StoreFile *file, gboolean asks_to_compact, gsize *out_count,
-                            GError **error)
+static gboolean count_files(Table *target, const StoreFile *file, gboolean asks_to_compact,
+                            StoreListing *out_listing, GError **error)
 {
     for (g_auto(Attempt) attempt = {.table = target}; attempt_next(&attempt, error);) {
         if (attempt.backend->count_files(attempt.connection, span_of_bytes(file->first_row),
-                                         span_of_bytes(file->family), asks_to_compact, out_count,
+                                         span_of_bytes(file->family), asks_to_compact, out_listing,
                                          &attempt.error))
             return TRUE;
     }
@@ -149,10 +182,11 @@ static gboolean wait_for_room(const Loader *loader, const StoreFile *file, GErro
         if (!throttle_wait(loader->throttle, row, (Load){0}, loader->target->endpoint.stop, &ticket, error))
             return FALSE;
         throttle_settle(loader->throttle, &ticket);
-        gsize limit = throttle_file_limit(loader->throttle, row), count = 0;
-        if (limit > 0 && !count_files(loader->target, file, asks, &count, error))
+        gsize limit = throttle_file_limit(loader->throttle, row);
+        StoreListing store = {0};
+        if (limit > 0 && !count_files(loader->target, file, asks, &store, error))
             return FALSE;
-        if (count <= FEWEST_FILES || count + SPARE_FILES <= limit)
+        if (store.count <= FEWEST_FILES || store.count + SPARE_FILES <= limit)
             return TRUE;
         gint64 now = g_get_monotonic_time();
         if (now - started > loader->target->retry_for) {
@@ -161,7 +195,7 @@ static gboolean wait_for_room(const Loader *loader, const StoreFile *file, GErro
             return fail(error, FERRY_ERROR_FAILED,
                         "%s has had %zu store files for %s (--retry-for), and flushes block at %zu. Run a "
                         "major compaction there, and then the same command again",
-                        region, count, waited, limit);
+                        region, store.count, waited, limit);
         }
         asks = now - asked >= ASK_AGAIN_IN;
         asked = asks ? now : asked;
@@ -200,6 +234,7 @@ static gboolean call_load(const Delivery *delivery, gboolean *out_loaded, GError
                                          file->staging->is_shared_disk ? file->path : NULL};
         load.count++;
         load.keeps_files |= loader->keeps_files && !file->is_ours;
+        load.is_only_copy |= !loader->keeps_files && !file->is_ours;
     }
     Connection *connection = table_borrow(loader->target, error);
     if (connection == NULL)
@@ -235,19 +270,52 @@ static gboolean fail_refused(const Delivery *delivery, GError **error)
         region, name);
 }
 
+/* A server that is flushing the region gives a file no sequence id, and reports success all the same. Its
+ * cells then lose to any with the same key, and those of another cluster's store file may stay unseen. A load
+ * into several families keeps flushes out. */
+static gboolean note_last_load(Delivery *delivery, GError **error)
+{
+    const Loader *loader = delivery->loader;
+    const StoreFile *file = g_queue_peek_head(&delivery->group);
+    gboolean matters = loader->keeps_files && !file->is_ours;
+    StoreListing store = {.last_load = NEEDS_NO_PRECEDENCE};
+    if (!matters && delivery->group.length == 1 && !delivery->run->replaces_nothing &&
+        !table_has_rows(loader->target, &delivery->rows, &matters, error))
+        return FALSE;
+    if (matters && !count_files(loader->target, file, FALSE, &store, error))
+        return FALSE;
+    delivery->last_load = store.last_load;
+    return TRUE;
+}
+
+/* A file without precedence is loaded again, if it is still there. */
+static gboolean confirm_load(Delivery *delivery, GError **error)
+{
+    LoadRun *run = delivery->run;
+    StoreListing store = {0};
+    if (delivery->last_load != NEEDS_NO_PRECEDENCE &&
+        !count_files(delivery->loader->target, g_queue_peek_head(&delivery->group), FALSE, &store, error))
+        return FALSE;
+    run->lacks_precedence = store.last_load <= delivery->last_load;
+    if (run->lacks_precedence) {
+        run->gave_up = ++delivery->repeats == MOST_REPEATS;
+        return look_for_files(delivery, error);
+    }
+    run->files_loaded += delivery->group.length;
+    delivery->rewrites = delivery->refusals = delivery->repeats = 0;
+    delivery->backoff = (Backoff){0};
+    store_files_clear(&delivery->group);
+    return TRUE;
+}
+
 /* Each try starts from the regions and the last check again, since both may be out of date by then. */
 static gboolean send_group(Delivery *delivery, GError **error)
 {
     Table *target = delivery->loader->target;
     GError *failure = NULL;
     gboolean loaded = FALSE;
-    if (call_load(delivery, &loaded, &failure) && loaded) {
-        delivery->run->files_loaded += delivery->group.length;
-        delivery->rewrites = delivery->refusals = 0;
-        delivery->backoff = (Backoff){0};
-        store_files_clear(&delivery->group);
-        return TRUE;
-    }
+    if (call_load(delivery, &loaded, &failure) && loaded)
+        return confirm_load(delivery, error);
     forget_regions(delivery->loader);
     if (failure == NULL && ++delivery->refusals == MOST_REFUSALS)
         return fail_refused(delivery, error);
@@ -265,7 +333,8 @@ static gboolean deliver_group(Delivery *delivery, GError **error)
         if (!wait_for_room(delivery->loader, link->data, error))
             return FALSE;
     }
-    if (!run->check(&delivery->rows, &delivery->group, run->changed, run->data, error))
+    if (!note_last_load(delivery, error) ||
+        !run->check(&delivery->rows, &delivery->group, run->changed, run->data, error))
         return FALSE;
     return g_hash_table_size(run->changed) > changed_before ? drop_changed_rows(delivery, error)
                                                             : send_group(delivery, error);

@@ -119,8 +119,10 @@ static gboolean gather_runs(Loading *loading, GArray *surveys, gboolean *out_sor
     FileTable *files = loading->files;
     g_autoptr(Sorter) sorter = sorter_new(files->runs, (gsize)loading->job->settings->memory / 2);
     loading->bytes_to_sort = files->input->size - loading->bytes_read;
-    for (guint i = 0; i < surveys->len; i++) {
-        Survey *survey = &g_array_index(surveys, Survey, i);
+    g_autoptr(GPtrArray) order = input_order_files(files->input);
+    const InputFile *first = (gconstpointer)files->input->files->data;
+    for (guint i = 0; i < order->len; i++) {
+        Survey *survey = &g_array_index(surveys, Survey, (const InputFile *)order->pdata[i] - first);
         *out_sorted |= survey->run == NULL;
         if (survey->run == NULL
                 ? !sort_file(loading, survey->file, sorter, error)

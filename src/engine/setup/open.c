@@ -190,7 +190,16 @@ static gboolean open_export(Job *job, const Side *source, const Side *layout, GE
 static gboolean open_staging(Job *job, GError **error)
 {
     const BulkSettings *bulk = &job->settings->bulk;
-    if (bulk->folder == NULL || job->settings->dry_run)
+    g_autoptr(GError) evasion = NULL;
+    if (bulk->folder != NULL &&
+        !check_files_evade_nothing(job->definition, job->target_absent ? job->definition : job->target_schema,
+                                   bulk, &evasion)) {
+        if (bulk->as_they_are)
+            return fail(error, FERRY_ERROR_REFUSED, "%s; 'hbferry import' writes them by puts",
+                        evasion->message);
+        g_warning("%s; the job writes by puts instead", evasion->message);
+    }
+    if (bulk->folder == NULL || job->settings->dry_run || evasion != NULL)
         return TRUE;
     g_autofree char *state = g_canonicalize_filename(job->state_path, NULL);
     g_autofree char *owner = g_strconcat(g_get_host_name(), ":", state, NULL);

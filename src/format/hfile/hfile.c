@@ -22,7 +22,10 @@ static gpointer hfile_open(CellFile *file, GError **error)
         return NULL;
     }
     Decoder decoder = {file, hfile_reader_open(&file->reader, file->info.size, error)};
-    return decoder.reader != NULL ? g_memdup2(&decoder, sizeof decoder) : NULL;
+    if (decoder.reader == NULL)
+        return NULL;
+    file->precedence = hfile_reader_facts(decoder.reader)->sequence_id;
+    return g_memdup2(&decoder, sizeof decoder);
 }
 
 static gboolean hfile_read(gpointer data, Batch *batch, GError **error)

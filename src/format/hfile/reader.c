@@ -166,6 +166,9 @@ static gboolean read_info(HFileReader *reader, gint64 offset, GError **error)
     g_strlcpy(facts->encoding, name, sizeof facts->encoding);
     if (g_str_equal(name, "PREFIX_TREE"))
         return refuse(reader, "hbferry lacks its encoding, PREFIX_TREE; copy from its table instead", error);
+    facts->sequence_id = sequence_id_in_name(reader->file->path);
+    if (facts->sequence_id == 0)
+        facts->sequence_id = (gint64)info_get_number(info, "MAX_SEQ_ID_KEY", 8);
     facts->family = last.family;
     facts->last_row = last.row;
     facts->style.bloom_prefix = info_get_number(info, INFO_BLOOM_PARAMETER, 4);

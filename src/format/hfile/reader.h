@@ -10,6 +10,7 @@ typedef struct HFileReader HFileReader;
 
 typedef struct {
     gint64 size, cells;
+    gint64 sequence_id; /* of a store file; otherwise 0 */
     HFileStyle style;
     char encoding[16];
     Span family, last_row; /* empty in a file without cells */

@@ -40,6 +40,12 @@ h_hbase_if_get_ver_ts (HHbaseIf *iface, GPtrArray ** _return, const GByteArray *
 }
 
 gboolean
+h_hbase_if_mutate_row_ts (HHbaseIf *iface, const GByteArray * tableName, const GByteArray * row, const GPtrArray * mutations, const gint64 timestamp, HTIOError ** io, HTIllegalArgument ** ia, GError **error)
+{
+  return H_HBASE_IF_GET_INTERFACE (iface)->mutate_row_ts (iface, tableName, row, mutations, timestamp, io, ia, error);
+}
+
+gboolean
 h_hbase_if_mutate_rows_ts (HHbaseIf *iface, const GByteArray * tableName, const GPtrArray * rowBatches, const gint64 timestamp, HTIOError ** io, HTIllegalArgument ** ia, GError **error)
 {
   return H_HBASE_IF_GET_INTERFACE (iface)->mutate_rows_ts (iface, tableName, rowBatches, timestamp, io, ia, error);
@@ -192,8 +198,8 @@ gboolean h_hbase_client_send_scanner_open_with_scan (HHbaseIf * iface, const GBy
       return 0;
     xfer += ret;
     {
-      gchar * key36 = NULL;
-      GByteArray * val37 = NULL;
+      gchar * key38 = NULL;
+      GByteArray * val39 = NULL;
       GList *key_list = NULL, *iter = NULL;
       gchar ** keys;
       int i = 0, key_count;
@@ -211,14 +217,14 @@ gboolean h_hbase_client_send_scanner_open_with_scan (HHbaseIf * iface, const GBy
 
       for (i = 0; i < key_count; ++i)
       {
-        key36 = keys[i];
-        val37 = (GByteArray *) g_hash_table_lookup (((GHashTable *) attributes), (gpointer) key36);
+        key38 = keys[i];
+        val39 = (GByteArray *) g_hash_table_lookup (((GHashTable *) attributes), (gpointer) key38);
 
-        if ((ret = thrift_protocol_write_string (protocol,  key36, error)) < 0)
+        if ((ret = thrift_protocol_write_string (protocol,  key38, error)) < 0)
           return 0;
         xfer += ret;
 
-        if ((ret = thrift_protocol_write_binary (protocol,  val37 ? ((GByteArray *)  val37)->data : NULL,  val37 ? ((GByteArray *)  val37)->len : 0, error)) < 0)
+        if ((ret = thrift_protocol_write_binary (protocol,  val39 ? ((GByteArray *)  val39)->data : NULL,  val39 ? ((GByteArray *)  val39)->len : 0, error)) < 0)
           return 0;
         xfer += ret;
 
@@ -561,19 +567,19 @@ gboolean h_hbase_client_recv_scanner_get_list (HHbaseIf * iface, GPtrArray ** _r
               /* iterate through list elements */
               for (i = 0; i < size; i++)
               {
-                HTRowResult * _elem38 = NULL;
-                if ( _elem38 != NULL)
+                HTRowResult * _elem40 = NULL;
+                if ( _elem40 != NULL)
                 {
-                  g_object_unref (_elem38);
+                  g_object_unref (_elem40);
                 }
-                _elem38 = g_object_new (H_TYPE_T_ROW_RESULT, NULL);
-                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem38), protocol, error)) < 0)
+                _elem40 = g_object_new (H_TYPE_T_ROW_RESULT, NULL);
+                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem40), protocol, error)) < 0)
                 {
-                  g_object_unref (_elem38);
+                  g_object_unref (_elem40);
                   return 0;
                 }
                 xfer += ret;
-                g_ptr_array_add (*_return, _elem38);
+                g_ptr_array_add (*_return, _elem40);
               }
               if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
                 return 0;
@@ -922,14 +928,14 @@ gboolean h_hbase_client_send_get_rows_with_columns_ts (HHbaseIf * iface, const G
       return 0;
     xfer += ret;
     {
-      guint i39;
+      guint i41;
 
       if ((ret = thrift_protocol_write_list_begin (protocol, T_STRING, (gint32) (rows ? rows->len : 0), error)) < 0)
         return 0;
       xfer += ret;
-      for (i39 = 0; i39 < (rows ? rows->len : 0); i39++)
+      for (i41 = 0; i41 < (rows ? rows->len : 0); i41++)
       {
-        if ((ret = thrift_protocol_write_binary (protocol, ((gchar*)g_ptr_array_index ((GPtrArray *) rows, i39)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) rows, i39)))->data : NULL, ((gchar*)g_ptr_array_index ((GPtrArray *) rows, i39)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) rows, i39)))->len : 0, error)) < 0)
+        if ((ret = thrift_protocol_write_binary (protocol, ((gchar*)g_ptr_array_index ((GPtrArray *) rows, i41)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) rows, i41)))->data : NULL, ((gchar*)g_ptr_array_index ((GPtrArray *) rows, i41)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) rows, i41)))->len : 0, error)) < 0)
           return 0;
         xfer += ret;
 
@@ -945,14 +951,14 @@ gboolean h_hbase_client_send_get_rows_with_columns_ts (HHbaseIf * iface, const G
       return 0;
     xfer += ret;
     {
-      guint i40;
+      guint i42;
 
       if ((ret = thrift_protocol_write_list_begin (protocol, T_STRING, (gint32) (columns ? columns->len : 0), error)) < 0)
         return 0;
       xfer += ret;
-      for (i40 = 0; i40 < (columns ? columns->len : 0); i40++)
+      for (i42 = 0; i42 < (columns ? columns->len : 0); i42++)
       {
-        if ((ret = thrift_protocol_write_binary (protocol, ((gchar*)g_ptr_array_index ((GPtrArray *) columns, i40)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) columns, i40)))->data : NULL, ((gchar*)g_ptr_array_index ((GPtrArray *) columns, i40)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) columns, i40)))->len : 0, error)) < 0)
+        if ((ret = thrift_protocol_write_binary (protocol, ((gchar*)g_ptr_array_index ((GPtrArray *) columns, i42)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) columns, i42)))->data : NULL, ((gchar*)g_ptr_array_index ((GPtrArray *) columns, i42)) ? ((GByteArray *) ((gchar*)g_ptr_array_index ((GPtrArray *) columns, i42)))->len : 0, error)) < 0)
           return 0;
         xfer += ret;
 
@@ -1092,19 +1098,19 @@ gboolean h_hbase_client_recv_get_rows_with_columns_ts (HHbaseIf * iface, GPtrArr
               /* iterate through list elements */
               for (i = 0; i < size; i++)
               {
-                HTRowResult * _elem41 = NULL;
-                if ( _elem41 != NULL)
+                HTRowResult * _elem43 = NULL;
+                if ( _elem43 != NULL)
                 {
-                  g_object_unref (_elem41);
+                  g_object_unref (_elem43);
                 }
-                _elem41 = g_object_new (H_TYPE_T_ROW_RESULT, NULL);
-                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem41), protocol, error)) < 0)
+                _elem43 = g_object_new (H_TYPE_T_ROW_RESULT, NULL);
+                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem43), protocol, error)) < 0)
                 {
-                  g_object_unref (_elem41);
+                  g_object_unref (_elem43);
                   return 0;
                 }
                 xfer += ret;
-                g_ptr_array_add (*_return, _elem41);
+                g_ptr_array_add (*_return, _elem43);
               }
               if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
                 return 0;
@@ -1362,19 +1368,19 @@ gboolean h_hbase_client_recv_get_ver_ts (HHbaseIf * iface, GPtrArray ** _return,
               /* iterate through list elements */
               for (i = 0; i < size; i++)
               {
-                HTCell * _elem42 = NULL;
-                if ( _elem42 != NULL)
+                HTCell * _elem44 = NULL;
+                if ( _elem44 != NULL)
                 {
-                  g_object_unref (_elem42);
+                  g_object_unref (_elem44);
                 }
-                _elem42 = g_object_new (H_TYPE_T_CELL, NULL);
-                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem42), protocol, error)) < 0)
+                _elem44 = g_object_new (H_TYPE_T_CELL, NULL);
+                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem44), protocol, error)) < 0)
                 {
-                  g_object_unref (_elem42);
+                  g_object_unref (_elem44);
                   return 0;
                 }
                 xfer += ret;
-                g_ptr_array_add (*_return, _elem42);
+                g_ptr_array_add (*_return, _elem44);
               }
               if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
                 return 0;
@@ -1448,6 +1454,267 @@ gboolean h_hbase_client_get_ver_ts (HHbaseIf * iface, GPtrArray ** _return, cons
   return TRUE;
 }
 
+gboolean h_hbase_client_send_mutate_row_ts (HHbaseIf * iface, const GByteArray * tableName, const GByteArray * row, const GPtrArray * mutations, const gint64 timestamp, GError ** error)
+{
+  gint32 cseqid = 0;
+  ThriftProtocol * protocol = H_HBASE_CLIENT (iface)->output_protocol;
+
+  if (thrift_protocol_write_message_begin (protocol, "mutateRowTs", T_CALL, cseqid, error) < 0)
+    return FALSE;
+
+  {
+    gint32 ret;
+    gint32 xfer = 0;
+
+    
+    if ((ret = thrift_protocol_write_struct_begin (protocol, "mutateRowTs_args", error)) < 0)
+      return 0;
+    xfer += ret;
+    if ((ret = thrift_protocol_write_field_begin (protocol, "tableName", T_STRING, 1, error)) < 0)
+      return 0;
+    xfer += ret;
+    if ((ret = thrift_protocol_write_binary (protocol, tableName ? ((GByteArray *) tableName)->data : NULL, tableName ? ((GByteArray *) tableName)->len : 0, error)) < 0)
+      return 0;
+    xfer += ret;
+
+    if ((ret = thrift_protocol_write_field_end (protocol, error)) < 0)
+      return 0;
+    xfer += ret;
+    if ((ret = thrift_protocol_write_field_begin (protocol, "row", T_STRING, 2, error)) < 0)
+      return 0;
+    xfer += ret;
+    if ((ret = thrift_protocol_write_binary (protocol, row ? ((GByteArray *) row)->data : NULL, row ? ((GByteArray *) row)->len : 0, error)) < 0)
+      return 0;
+    xfer += ret;
+
+    if ((ret = thrift_protocol_write_field_end (protocol, error)) < 0)
+      return 0;
+    xfer += ret;
+    if ((ret = thrift_protocol_write_field_begin (protocol, "mutations", T_LIST, 3, error)) < 0)
+      return 0;
+    xfer += ret;
+    {
+      guint i45;
+
+      if ((ret = thrift_protocol_write_list_begin (protocol, T_STRUCT, (gint32) (mutations ? mutations->len : 0), error)) < 0)
+        return 0;
+      xfer += ret;
+      for (i45 = 0; i45 < (mutations ? mutations->len : 0); i45++)
+      {
+        if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) mutations, i45))), protocol, error)) < 0)
+          return 0;
+        xfer += ret;
+
+      }
+      if ((ret = thrift_protocol_write_list_end (protocol, error)) < 0)
+        return 0;
+      xfer += ret;
+    }
+    if ((ret = thrift_protocol_write_field_end (protocol, error)) < 0)
+      return 0;
+    xfer += ret;
+    if ((ret = thrift_protocol_write_field_begin (protocol, "timestamp", T_I64, 4, error)) < 0)
+      return 0;
+    xfer += ret;
+    if ((ret = thrift_protocol_write_i64 (protocol, timestamp, error)) < 0)
+      return 0;
+    xfer += ret;
+
+    if ((ret = thrift_protocol_write_field_end (protocol, error)) < 0)
+      return 0;
+    xfer += ret;
+    if ((ret = thrift_protocol_write_field_stop (protocol, error)) < 0)
+      return 0;
+    xfer += ret;
+    if ((ret = thrift_protocol_write_struct_end (protocol, error)) < 0)
+      return 0;
+    xfer += ret;
+
+  }
+
+  if (thrift_protocol_write_message_end (protocol, error) < 0)
+    return FALSE;
+  if (!thrift_transport_flush (protocol->transport, error))
+    return FALSE;
+  if (!thrift_transport_write_end (protocol->transport, error))
+    return FALSE;
+
+  return TRUE;
+}
+
+gboolean h_hbase_client_recv_mutate_row_ts (HHbaseIf * iface, HTIOError ** io, HTIllegalArgument ** ia, GError ** error)
+{
+  gint32 rseqid;
+  gchar * fname = NULL;
+  ThriftMessageType mtype;
+  ThriftProtocol * protocol = H_HBASE_CLIENT (iface)->input_protocol;
+  ThriftApplicationException *xception;
+
+  if (thrift_protocol_read_message_begin (protocol, &fname, &mtype, &rseqid, error) < 0) {
+    if (fname) g_free (fname);
+    return FALSE;
+  }
+
+  if (mtype == T_EXCEPTION) {
+    if (fname) g_free (fname);
+    xception = g_object_new (THRIFT_TYPE_APPLICATION_EXCEPTION, NULL);
+    thrift_struct_read (THRIFT_STRUCT (xception), protocol, NULL);
+    thrift_protocol_read_message_end (protocol, NULL);
+    thrift_transport_read_end (protocol->transport, NULL);
+    g_set_error (error, THRIFT_APPLICATION_EXCEPTION_ERROR,xception->type, "application error: %s", xception->message);
+    g_object_unref (xception);
+    return FALSE;
+  } else if (mtype != T_REPLY) {
+    if (fname) g_free (fname);
+    thrift_protocol_skip (protocol, T_STRUCT, NULL);
+    thrift_protocol_read_message_end (protocol, NULL);
+    thrift_transport_read_end (protocol->transport, NULL);
+    g_set_error (error, THRIFT_APPLICATION_EXCEPTION_ERROR, THRIFT_APPLICATION_EXCEPTION_ERROR_INVALID_MESSAGE_TYPE, "invalid message type %d, expected T_REPLY", mtype);
+    return FALSE;
+  } else if (strncmp (fname, "mutateRowTs", 11) != 0) {
+    thrift_protocol_skip (protocol, T_STRUCT, NULL);
+    thrift_protocol_read_message_end (protocol,error);
+    thrift_transport_read_end (protocol->transport, error);
+    g_set_error (error, THRIFT_APPLICATION_EXCEPTION_ERROR, THRIFT_APPLICATION_EXCEPTION_ERROR_WRONG_METHOD_NAME, "wrong method name %s, expected mutateRowTs", fname);
+    if (fname) g_free (fname);
+    return FALSE;
+  }
+  if (fname) g_free (fname);
+
+  {
+    gint32 ret;
+    gint32 xfer = 0;
+    gchar *name = NULL;
+    ThriftType ftype;
+    gint16 fid;
+    guint32 len = 0;
+    gpointer data = NULL;
+    
+
+    /* satisfy -Wall in case these aren't used */
+    THRIFT_UNUSED_VAR (len);
+    THRIFT_UNUSED_VAR (data);
+
+    /* read the struct begin marker */
+    if ((ret = thrift_protocol_read_struct_begin (protocol, &name, error)) < 0)
+    {
+      if (name) g_free (name);
+      return 0;
+    }
+    xfer += ret;
+    if (name) g_free (name);
+    name = NULL;
+
+    /* read the struct fields */
+    while (1)
+    {
+      /* read the beginning of a field */
+      if ((ret = thrift_protocol_read_field_begin (protocol, &name, &ftype, &fid, error)) < 0)
+      {
+        if (name) g_free (name);
+        return 0;
+      }
+      xfer += ret;
+      if (name) g_free (name);
+      name = NULL;
+
+      /* break if we get a STOP field */
+      if (ftype == T_STOP)
+      {
+        break;
+      }
+
+      switch (fid)
+      {
+        case 1:
+          if (ftype == T_STRUCT)
+          {
+            /* This struct is an exception */
+            if ( *io != NULL)
+            {
+              g_object_unref (*io);
+            }
+            *io = g_object_new (H_TYPE_T_I_O_ERROR, NULL);
+            if ((ret = thrift_struct_read (THRIFT_STRUCT (*io), protocol, error)) < 0)
+            {
+              g_object_unref (*io);
+              *io = NULL;
+              return 0;
+            }
+            xfer += ret;
+          } else {
+            if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+              return 0;
+            xfer += ret;
+          }
+          break;
+        case 2:
+          if (ftype == T_STRUCT)
+          {
+            /* This struct is an exception */
+            if ( *ia != NULL)
+            {
+              g_object_unref (*ia);
+            }
+            *ia = g_object_new (H_TYPE_T_ILLEGAL_ARGUMENT, NULL);
+            if ((ret = thrift_struct_read (THRIFT_STRUCT (*ia), protocol, error)) < 0)
+            {
+              g_object_unref (*ia);
+              *ia = NULL;
+              return 0;
+            }
+            xfer += ret;
+          } else {
+            if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+              return 0;
+            xfer += ret;
+          }
+          break;
+        default:
+          if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+            return 0;
+          xfer += ret;
+          break;
+      }
+      if ((ret = thrift_protocol_read_field_end (protocol, error)) < 0)
+        return 0;
+      xfer += ret;
+    }
+
+    if ((ret = thrift_protocol_read_struct_end (protocol, error)) < 0)
+      return 0;
+    xfer += ret;
+
+  }
+
+  if (thrift_protocol_read_message_end (protocol, error) < 0)
+    return FALSE;
+
+  if (!thrift_transport_read_end (protocol->transport, error))
+    return FALSE;
+
+  if (*io != NULL)
+  {
+      g_set_error (error, H_T_I_O_ERROR_ERROR, H_T_I_O_ERROR_ERROR_CODE, "TIOError");
+      return FALSE;
+  }
+  if (*ia != NULL)
+  {
+      g_set_error (error, H_T_ILLEGAL_ARGUMENT_ERROR, H_T_ILLEGAL_ARGUMENT_ERROR_CODE, "TIllegalArgument");
+      return FALSE;
+  }
+  return TRUE;
+}
+
+gboolean h_hbase_client_mutate_row_ts (HHbaseIf * iface, const GByteArray * tableName, const GByteArray * row, const GPtrArray * mutations, const gint64 timestamp, HTIOError ** io, HTIllegalArgument ** ia, GError ** error)
+{
+  if (!h_hbase_client_send_mutate_row_ts (iface, tableName, row, mutations, timestamp, error))
+    return FALSE;
+  if (!h_hbase_client_recv_mutate_row_ts (iface, io, ia, error))
+    return FALSE;
+  return TRUE;
+}
+
 gboolean h_hbase_client_send_mutate_rows_ts (HHbaseIf * iface, const GByteArray * tableName, const GPtrArray * rowBatches, const gint64 timestamp, GError ** error)
 {
   gint32 cseqid = 0;
@@ -1478,14 +1745,14 @@ gboolean h_hbase_client_send_mutate_rows_ts (HHbaseIf * iface, const GByteArray 
       return 0;
     xfer += ret;
     {
-      guint i43;
+      guint i46;
 
       if ((ret = thrift_protocol_write_list_begin (protocol, T_STRUCT, (gint32) (rowBatches ? rowBatches->len : 0), error)) < 0)
         return 0;
       xfer += ret;
-      for (i43 = 0; i43 < (rowBatches ? rowBatches->len : 0); i43++)
+      for (i46 = 0; i46 < (rowBatches ? rowBatches->len : 0); i46++)
       {
-        if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) rowBatches, i43))), protocol, error)) < 0)
+        if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) rowBatches, i46))), protocol, error)) < 0)
           return 0;
         xfer += ret;
 
@@ -1833,17 +2100,17 @@ gboolean h_hbase_client_recv_get_table_names (HHbaseIf * iface, GPtrArray ** _re
               /* iterate through list elements */
               for (i = 0; i < size; i++)
               {
-                gchar * _elem44 = NULL;
-                if (_elem44 != NULL)
+                gchar * _elem47 = NULL;
+                if (_elem47 != NULL)
                 {
-                  g_free(_elem44);
-                  _elem44 = NULL;
+                  g_free(_elem47);
+                  _elem47 = NULL;
                 }
 
-                if ((ret = thrift_protocol_read_string (protocol, &_elem44, error)) < 0)
+                if ((ret = thrift_protocol_read_string (protocol, &_elem47, error)) < 0)
                   return 0;
                 xfer += ret;
-                g_ptr_array_add (*_return, _elem44);
+                g_ptr_array_add (*_return, _elem47);
               }
               if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
                 return 0;
@@ -2061,19 +2328,19 @@ gboolean h_hbase_client_recv_get_table_regions (HHbaseIf * iface, GPtrArray ** _
               /* iterate through list elements */
               for (i = 0; i < size; i++)
               {
-                HTRegionInfo * _elem45 = NULL;
-                if ( _elem45 != NULL)
+                HTRegionInfo * _elem48 = NULL;
+                if ( _elem48 != NULL)
                 {
-                  g_object_unref (_elem45);
+                  g_object_unref (_elem48);
                 }
-                _elem45 = g_object_new (H_TYPE_T_REGION_INFO, NULL);
-                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem45), protocol, error)) < 0)
+                _elem48 = g_object_new (H_TYPE_T_REGION_INFO, NULL);
+                if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem48), protocol, error)) < 0)
                 {
-                  g_object_unref (_elem45);
+                  g_object_unref (_elem48);
                   return 0;
                 }
                 xfer += ret;
-                g_ptr_array_add (*_return, _elem45);
+                g_ptr_array_add (*_return, _elem48);
               }
               if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
                 return 0;
@@ -2496,30 +2763,30 @@ gboolean h_hbase_client_recv_get_column_descriptors (HHbaseIf * iface, GHashTabl
               /* iterate through each of the map's fields */
               for (i = 0; i < size; i++)
               {
-                gchar * key46 = NULL;
-                HColumnDescriptor * val47 = NULL;
-                if (key46 != NULL)
+                gchar * key49 = NULL;
+                HColumnDescriptor * val50 = NULL;
+                if (key49 != NULL)
                 {
-                  g_free(key46);
-                  key46 = NULL;
+                  g_free(key49);
+                  key49 = NULL;
                 }
 
-                if ((ret = thrift_protocol_read_string (protocol, &key46, error)) < 0)
+                if ((ret = thrift_protocol_read_string (protocol, &key49, error)) < 0)
                   return 0;
                 xfer += ret;
-                if ( val47 != NULL)
+                if ( val50 != NULL)
                 {
-                  g_object_unref (val47);
+                  g_object_unref (val50);
                 }
-                val47 = g_object_new (H_TYPE_COLUMN_DESCRIPTOR, NULL);
-                if ((ret = thrift_struct_read (THRIFT_STRUCT (val47), protocol, error)) < 0)
+                val50 = g_object_new (H_TYPE_COLUMN_DESCRIPTOR, NULL);
+                if ((ret = thrift_struct_read (THRIFT_STRUCT (val50), protocol, error)) < 0)
                 {
-                  g_object_unref (val47);
+                  g_object_unref (val50);
                   return 0;
                 }
                 xfer += ret;
-                if (*_return && key46)
-                  g_hash_table_insert ((GHashTable *)*_return, (gpointer) key46, (gpointer) val47);
+                if (*_return && key49)
+                  g_hash_table_insert ((GHashTable *)*_return, (gpointer) key49, (gpointer) val50);
               }
 
               /* read the map end marker */
@@ -2625,14 +2892,14 @@ gboolean h_hbase_client_send_create_table (HHbaseIf * iface, const GByteArray * 
       return 0;
     xfer += ret;
     {
-      guint i48;
+      guint i51;
 
       if ((ret = thrift_protocol_write_list_begin (protocol, T_STRUCT, (gint32) (columnFamilies ? columnFamilies->len : 0), error)) < 0)
         return 0;
       xfer += ret;
-      for (i48 = 0; i48 < (columnFamilies ? columnFamilies->len : 0); i48++)
+      for (i51 = 0; i51 < (columnFamilies ? columnFamilies->len : 0); i51++)
       {
-        if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) columnFamilies, i48))), protocol, error)) < 0)
+        if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) columnFamilies, i51))), protocol, error)) < 0)
           return 0;
         xfer += ret;
 
@@ -2871,6 +3138,7 @@ h_hbase_if_interface_init (HHbaseIfInterface *iface)
   iface->scanner_close = h_hbase_client_scanner_close;
   iface->get_rows_with_columns_ts = h_hbase_client_get_rows_with_columns_ts;
   iface->get_ver_ts = h_hbase_client_get_ver_ts;
+  iface->mutate_row_ts = h_hbase_client_mutate_row_ts;
   iface->mutate_rows_ts = h_hbase_client_mutate_rows_ts;
   iface->get_table_names = h_hbase_client_get_table_names;
   iface->get_table_regions = h_hbase_client_get_table_regions;
@@ -2956,6 +3224,13 @@ gboolean h_hbase_handler_get_ver_ts (HHbaseIf * iface, GPtrArray ** _return, con
   return H_HBASE_HANDLER_GET_CLASS (iface)->get_ver_ts (iface, _return, tableName, row, column, timestamp, numVersions, io, error);
 }
 
+gboolean h_hbase_handler_mutate_row_ts (HHbaseIf * iface, const GByteArray * tableName, const GByteArray * row, const GPtrArray * mutations, const gint64 timestamp, HTIOError ** io, HTIllegalArgument ** ia, GError ** error)
+{
+  g_return_val_if_fail (H_IS_HBASE_HANDLER (iface), FALSE);
+
+  return H_HBASE_HANDLER_GET_CLASS (iface)->mutate_row_ts (iface, tableName, row, mutations, timestamp, io, ia, error);
+}
+
 gboolean h_hbase_handler_mutate_rows_ts (HHbaseIf * iface, const GByteArray * tableName, const GPtrArray * rowBatches, const gint64 timestamp, HTIOError ** io, HTIllegalArgument ** ia, GError ** error)
 {
   g_return_val_if_fail (H_IS_HBASE_HANDLER (iface), FALSE);
@@ -3006,6 +3281,7 @@ h_hbase_handler_hbase_if_interface_init (HHbaseIfInterface *iface)
   iface->scanner_close = h_hbase_handler_scanner_close;
   iface->get_rows_with_columns_ts = h_hbase_handler_get_rows_with_columns_ts;
   iface->get_ver_ts = h_hbase_handler_get_ver_ts;
+  iface->mutate_row_ts = h_hbase_handler_mutate_row_ts;
   iface->mutate_rows_ts = h_hbase_handler_mutate_rows_ts;
   iface->get_table_names = h_hbase_handler_get_table_names;
   iface->get_table_regions = h_hbase_handler_get_table_regions;
@@ -3028,6 +3304,7 @@ h_hbase_handler_class_init (HHbaseHandlerClass *cls)
   cls->scanner_close = NULL;
   cls->get_rows_with_columns_ts = NULL;
   cls->get_ver_ts = NULL;
+  cls->mutate_row_ts = NULL;
   cls->mutate_rows_ts = NULL;
   cls->get_table_names = NULL;
   cls->get_table_regions = NULL;
@@ -3089,6 +3366,12 @@ h_hbase_processor_process_get_ver_ts (HHbaseProcessor *,
                                       ThriftProtocol *,
                                       GError **);
 static gboolean
+h_hbase_processor_process_mutate_row_ts (HHbaseProcessor *,
+                                         gint32,
+                                         ThriftProtocol *,
+                                         ThriftProtocol *,
+                                         GError **);
+static gboolean
 h_hbase_processor_process_mutate_rows_ts (HHbaseProcessor *,
                                           gint32,
                                           ThriftProtocol *,
@@ -3126,7 +3409,7 @@ h_hbase_processor_process_create_table (HHbaseProcessor *,
                                         GError **);
 
 static h_hbase_processor_process_function_def
-h_hbase_processor_process_function_defs[11] = {
+h_hbase_processor_process_function_defs[12] = {
   {
     "scannerOpenWithScan",
     h_hbase_processor_process_scanner_open_with_scan
@@ -3146,6 +3429,10 @@ h_hbase_processor_process_function_defs[11] = {
   {
     "getVerTs",
     h_hbase_processor_process_get_ver_ts
+  },
+  {
+    "mutateRowTs",
+    h_hbase_processor_process_mutate_row_ts
   },
   {
     "mutateRowsTs",
@@ -3825,6 +4112,152 @@ h_hbase_processor_process_get_ver_ts (HHbaseProcessor *self,
       g_byte_array_unref (column);
     if (return_value != NULL)
       g_ptr_array_unref (return_value);
+    g_object_unref (result_struct);
+
+    if (result == TRUE)
+      result =
+        ((thrift_protocol_write_message_end (output_protocol, error) != -1) &&
+         (thrift_transport_write_end (transport, error) != FALSE) &&
+         (thrift_transport_flush (transport, error) != FALSE));
+  }
+  else
+    result = FALSE;
+
+  g_object_unref (transport);
+  g_object_unref (args);
+
+  return result;
+}
+
+static gboolean
+h_hbase_processor_process_mutate_row_ts (HHbaseProcessor *self,
+                                         gint32 sequence_id,
+                                         ThriftProtocol *input_protocol,
+                                         ThriftProtocol *output_protocol,
+                                         GError **error)
+{
+  gboolean result = TRUE;
+  ThriftTransport * transport;
+  ThriftApplicationException *xception;
+  HHbaseMutateRowTsArgs * args =
+    g_object_new (H_TYPE_HBASE_MUTATE_ROW_TS_ARGS, NULL);
+
+  g_object_get (input_protocol, "transport", &transport, NULL);
+
+  if ((thrift_struct_read (THRIFT_STRUCT (args), input_protocol, error) != -1) &&
+      (thrift_protocol_read_message_end (input_protocol, error) != -1) &&
+      (thrift_transport_read_end (transport, error) != FALSE))
+  {
+    GByteArray * tableName;
+    GByteArray * row;
+    GPtrArray * mutations;
+    gint64 timestamp;
+    HTIOError * io = NULL;
+    HTIllegalArgument * ia = NULL;
+    HHbaseMutateRowTsResult * result_struct;
+
+    g_object_get (args,
+                  "tableName", &tableName,
+                  "row", &row,
+                  "mutations", &mutations,
+                  "timestamp", &timestamp,
+                  NULL);
+
+    g_object_unref (transport);
+    g_object_get (output_protocol, "transport", &transport, NULL);
+
+    result_struct = g_object_new (H_TYPE_HBASE_MUTATE_ROW_TS_RESULT, NULL);
+
+    if (h_hbase_handler_mutate_row_ts (H_HBASE_IF (self->handler),
+                                       tableName,
+                                       row,
+                                       mutations,
+                                       timestamp,
+                                       &io,
+                                       &ia,
+                                       error) == TRUE)
+    {
+      result =
+        ((thrift_protocol_write_message_begin (output_protocol,
+                                               "mutateRowTs",
+                                               T_REPLY,
+                                               sequence_id,
+                                               error) != -1) &&
+         (thrift_struct_write (THRIFT_STRUCT (result_struct),
+                               output_protocol,
+                               error) != -1));
+    }
+    else
+    {
+      if (io != NULL)
+      {
+        g_object_set (result_struct,
+                      "io", io,
+                      NULL);
+
+        g_object_unref (io);
+        result =
+          ((thrift_protocol_write_message_begin (output_protocol,
+                                                 "mutateRowTs",
+                                                 T_REPLY,
+                                                 sequence_id,
+                                                 error) != -1) &&
+           (thrift_struct_write (THRIFT_STRUCT (result_struct),
+                                 output_protocol,
+                                 error) != -1));
+      }
+      else
+if (ia != NULL)
+      {
+        g_object_set (result_struct,
+                      "ia", ia,
+                      NULL);
+
+        g_object_unref (ia);
+        result =
+          ((thrift_protocol_write_message_begin (output_protocol,
+                                                 "mutateRowTs",
+                                                 T_REPLY,
+                                                 sequence_id,
+                                                 error) != -1) &&
+           (thrift_struct_write (THRIFT_STRUCT (result_struct),
+                                 output_protocol,
+                                 error) != -1));
+      }
+      else
+      {
+        if (*error == NULL)
+          g_warning ("Hbase.mutateRowTs implementation returned FALSE "
+                     "but did not set an error");
+
+        xception =
+          g_object_new (THRIFT_TYPE_APPLICATION_EXCEPTION,
+                        "type",    *error != NULL ? (*error)->code :
+                                   THRIFT_APPLICATION_EXCEPTION_ERROR_UNKNOWN,
+                        "message", *error != NULL ? (*error)->message : NULL,
+                        NULL);
+        g_clear_error (error);
+
+        result =
+          ((thrift_protocol_write_message_begin (output_protocol,
+                                                 "mutateRowTs",
+                                                 T_EXCEPTION,
+                                                 sequence_id,
+                                                 error) != -1) &&
+           (thrift_struct_write (THRIFT_STRUCT (xception),
+                                 output_protocol,
+                                 error) != -1));
+
+        g_object_unref (xception);
+      }
+    }
+
+    if (tableName != NULL)
+      g_byte_array_unref (tableName);
+    if (row != NULL)
+      g_byte_array_unref (row);
+    if (mutations != NULL)
+      g_ptr_array_unref (mutations);
     g_object_unref (result_struct);
 
     if (result == TRUE)
@@ -4722,7 +5155,7 @@ h_hbase_processor_init (HHbaseProcessor *self)
   self->handler = NULL;
   self->process_map = g_hash_table_new (g_str_hash, g_str_equal);
 
-  for (index = 0; index < 11; index += 1)
+  for (index = 0; index < 12; index += 1)
     g_hash_table_insert (self->process_map,
                          h_hbase_processor_process_function_defs[index].name,
                          &h_hbase_processor_process_function_defs[index]);

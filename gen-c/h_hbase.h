@@ -23,6 +23,7 @@ struct _HHbaseIfInterface
   gboolean (*scanner_close) (HHbaseIf *iface, const gint32 id, HTIOError ** io, HTIllegalArgument ** ia, GError **error);
   gboolean (*get_rows_with_columns_ts) (HHbaseIf *iface, GPtrArray ** _return, const GByteArray * tableName, const GPtrArray * rows, const GPtrArray * columns, const gint64 timestamp, HTIOError ** io, GError **error);
   gboolean (*get_ver_ts) (HHbaseIf *iface, GPtrArray ** _return, const GByteArray * tableName, const GByteArray * row, const GByteArray * column, const gint64 timestamp, const gint32 numVersions, HTIOError ** io, GError **error);
+  gboolean (*mutate_row_ts) (HHbaseIf *iface, const GByteArray * tableName, const GByteArray * row, const GPtrArray * mutations, const gint64 timestamp, HTIOError ** io, HTIllegalArgument ** ia, GError **error);
   gboolean (*mutate_rows_ts) (HHbaseIf *iface, const GByteArray * tableName, const GPtrArray * rowBatches, const gint64 timestamp, HTIOError ** io, HTIllegalArgument ** ia, GError **error);
   gboolean (*get_table_names) (HHbaseIf *iface, GPtrArray ** _return, HTIOError ** io, GError **error);
   gboolean (*get_table_regions) (HHbaseIf *iface, GPtrArray ** _return, const GByteArray * tableName, HTIOError ** io, GError **error);
@@ -43,6 +44,7 @@ gboolean h_hbase_if_scanner_get_list (HHbaseIf *iface, GPtrArray ** _return, con
 gboolean h_hbase_if_scanner_close (HHbaseIf *iface, const gint32 id, HTIOError ** io, HTIllegalArgument ** ia, GError **error);
 gboolean h_hbase_if_get_rows_with_columns_ts (HHbaseIf *iface, GPtrArray ** _return, const GByteArray * tableName, const GPtrArray * rows, const GPtrArray * columns, const gint64 timestamp, HTIOError ** io, GError **error);
 gboolean h_hbase_if_get_ver_ts (HHbaseIf *iface, GPtrArray ** _return, const GByteArray * tableName, const GByteArray * row, const GByteArray * column, const gint64 timestamp, const gint32 numVersions, HTIOError ** io, GError **error);
+gboolean h_hbase_if_mutate_row_ts (HHbaseIf *iface, const GByteArray * tableName, const GByteArray * row, const GPtrArray * mutations, const gint64 timestamp, HTIOError ** io, HTIllegalArgument ** ia, GError **error);
 gboolean h_hbase_if_mutate_rows_ts (HHbaseIf *iface, const GByteArray * tableName, const GPtrArray * rowBatches, const gint64 timestamp, HTIOError ** io, HTIllegalArgument ** ia, GError **error);
 gboolean h_hbase_if_get_table_names (HHbaseIf *iface, GPtrArray ** _return, HTIOError ** io, GError **error);
 gboolean h_hbase_if_get_table_regions (HHbaseIf *iface, GPtrArray ** _return, const GByteArray * tableName, HTIOError ** io, GError **error);
@@ -89,6 +91,9 @@ gboolean h_hbase_client_recv_get_rows_with_columns_ts (HHbaseIf * iface, GPtrArr
 gboolean h_hbase_client_get_ver_ts (HHbaseIf * iface, GPtrArray ** _return, const GByteArray * tableName, const GByteArray * row, const GByteArray * column, const gint64 timestamp, const gint32 numVersions, HTIOError ** io, GError ** error);
 gboolean h_hbase_client_send_get_ver_ts (HHbaseIf * iface, const GByteArray * tableName, const GByteArray * row, const GByteArray * column, const gint64 timestamp, const gint32 numVersions, GError ** error);
 gboolean h_hbase_client_recv_get_ver_ts (HHbaseIf * iface, GPtrArray ** _return, HTIOError ** io, GError ** error);
+gboolean h_hbase_client_mutate_row_ts (HHbaseIf * iface, const GByteArray * tableName, const GByteArray * row, const GPtrArray * mutations, const gint64 timestamp, HTIOError ** io, HTIllegalArgument ** ia, GError ** error);
+gboolean h_hbase_client_send_mutate_row_ts (HHbaseIf * iface, const GByteArray * tableName, const GByteArray * row, const GPtrArray * mutations, const gint64 timestamp, GError ** error);
+gboolean h_hbase_client_recv_mutate_row_ts (HHbaseIf * iface, HTIOError ** io, HTIllegalArgument ** ia, GError ** error);
 gboolean h_hbase_client_mutate_rows_ts (HHbaseIf * iface, const GByteArray * tableName, const GPtrArray * rowBatches, const gint64 timestamp, HTIOError ** io, HTIllegalArgument ** ia, GError ** error);
 gboolean h_hbase_client_send_mutate_rows_ts (HHbaseIf * iface, const GByteArray * tableName, const GPtrArray * rowBatches, const gint64 timestamp, GError ** error);
 gboolean h_hbase_client_recv_mutate_rows_ts (HHbaseIf * iface, HTIOError ** io, HTIllegalArgument ** ia, GError ** error);
@@ -126,6 +131,7 @@ struct _HHbaseHandlerClass
   gboolean (*scanner_close) (HHbaseIf *iface, const gint32 id, HTIOError ** io, HTIllegalArgument ** ia, GError **error);
   gboolean (*get_rows_with_columns_ts) (HHbaseIf *iface, GPtrArray ** _return, const GByteArray * tableName, const GPtrArray * rows, const GPtrArray * columns, const gint64 timestamp, HTIOError ** io, GError **error);
   gboolean (*get_ver_ts) (HHbaseIf *iface, GPtrArray ** _return, const GByteArray * tableName, const GByteArray * row, const GByteArray * column, const gint64 timestamp, const gint32 numVersions, HTIOError ** io, GError **error);
+  gboolean (*mutate_row_ts) (HHbaseIf *iface, const GByteArray * tableName, const GByteArray * row, const GPtrArray * mutations, const gint64 timestamp, HTIOError ** io, HTIllegalArgument ** ia, GError **error);
   gboolean (*mutate_rows_ts) (HHbaseIf *iface, const GByteArray * tableName, const GPtrArray * rowBatches, const gint64 timestamp, HTIOError ** io, HTIllegalArgument ** ia, GError **error);
   gboolean (*get_table_names) (HHbaseIf *iface, GPtrArray ** _return, HTIOError ** io, GError **error);
   gboolean (*get_table_regions) (HHbaseIf *iface, GPtrArray ** _return, const GByteArray * tableName, HTIOError ** io, GError **error);
@@ -148,6 +154,7 @@ gboolean h_hbase_handler_scanner_get_list (HHbaseIf *iface, GPtrArray ** _return
 gboolean h_hbase_handler_scanner_close (HHbaseIf *iface, const gint32 id, HTIOError ** io, HTIllegalArgument ** ia, GError **error);
 gboolean h_hbase_handler_get_rows_with_columns_ts (HHbaseIf *iface, GPtrArray ** _return, const GByteArray * tableName, const GPtrArray * rows, const GPtrArray * columns, const gint64 timestamp, HTIOError ** io, GError **error);
 gboolean h_hbase_handler_get_ver_ts (HHbaseIf *iface, GPtrArray ** _return, const GByteArray * tableName, const GByteArray * row, const GByteArray * column, const gint64 timestamp, const gint32 numVersions, HTIOError ** io, GError **error);
+gboolean h_hbase_handler_mutate_row_ts (HHbaseIf *iface, const GByteArray * tableName, const GByteArray * row, const GPtrArray * mutations, const gint64 timestamp, HTIOError ** io, HTIllegalArgument ** ia, GError **error);
 gboolean h_hbase_handler_mutate_rows_ts (HHbaseIf *iface, const GByteArray * tableName, const GPtrArray * rowBatches, const gint64 timestamp, HTIOError ** io, HTIllegalArgument ** ia, GError **error);
 gboolean h_hbase_handler_get_table_names (HHbaseIf *iface, GPtrArray ** _return, HTIOError ** io, GError **error);
 gboolean h_hbase_handler_get_table_regions (HHbaseIf *iface, GPtrArray ** _return, const GByteArray * tableName, HTIOError ** io, GError **error);

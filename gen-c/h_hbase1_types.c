@@ -7279,6 +7279,757 @@ h_hbase_get_ver_ts_result_get_type (void)
   return type;
 }
 
+enum _HHbaseMutateRowTsArgsProperties
+{
+  PROP_H_HBASE_MUTATE_ROW_TS_ARGS_0,
+  PROP_H_HBASE_MUTATE_ROW_TS_ARGS_TABLE_NAME,
+  PROP_H_HBASE_MUTATE_ROW_TS_ARGS_ROW,
+  PROP_H_HBASE_MUTATE_ROW_TS_ARGS_MUTATIONS,
+  PROP_H_HBASE_MUTATE_ROW_TS_ARGS_TIMESTAMP
+};
+
+/* reads a hbase_mutate_row_ts_args object */
+static gint32
+h_hbase_mutate_row_ts_args_read (ThriftStruct *object, ThriftProtocol *protocol, GError **error)
+{
+  gint32 ret;
+  gint32 xfer = 0;
+  gchar *name = NULL;
+  ThriftType ftype;
+  gint16 fid;
+  guint32 len = 0;
+  gpointer data = NULL;
+  HHbaseMutateRowTsArgs * this_object = H_HBASE_MUTATE_ROW_TS_ARGS(object);
+
+  /* satisfy -Wall in case these aren't used */
+  THRIFT_UNUSED_VAR (len);
+  THRIFT_UNUSED_VAR (data);
+  THRIFT_UNUSED_VAR (this_object);
+
+  /* read the struct begin marker */
+  if ((ret = thrift_protocol_read_struct_begin (protocol, &name, error)) < 0)
+  {
+    if (name) g_free (name);
+    return -1;
+  }
+  xfer += ret;
+  if (name) g_free (name);
+  name = NULL;
+
+  /* read the struct fields */
+  while (1)
+  {
+    /* read the beginning of a field */
+    if ((ret = thrift_protocol_read_field_begin (protocol, &name, &ftype, &fid, error)) < 0)
+    {
+      if (name) g_free (name);
+      return -1;
+    }
+    xfer += ret;
+    if (name) g_free (name);
+    name = NULL;
+
+    /* break if we get a STOP field */
+    if (ftype == T_STOP)
+    {
+      break;
+    }
+
+    switch (fid)
+    {
+      case 1:
+        if (ftype == T_STRING)
+        {
+          if (this_object->tableName != NULL)
+          {
+            g_free(this_object->tableName);
+            this_object->tableName = NULL;
+          }
+
+          if ((ret = thrift_protocol_read_binary (protocol, &data, &len, error)) < 0)
+            return -1;
+          xfer += ret;
+          this_object->tableName = g_byte_array_new();
+          g_byte_array_append (this_object->tableName, (guint8 *) data, (guint) len);
+          g_free (data);
+          this_object->__isset_tableName = TRUE;
+        } else {
+          if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+            return -1;
+          xfer += ret;
+        }
+        break;
+      case 2:
+        if (ftype == T_STRING)
+        {
+          if (this_object->row != NULL)
+          {
+            g_free(this_object->row);
+            this_object->row = NULL;
+          }
+
+          if ((ret = thrift_protocol_read_binary (protocol, &data, &len, error)) < 0)
+            return -1;
+          xfer += ret;
+          this_object->row = g_byte_array_new();
+          g_byte_array_append (this_object->row, (guint8 *) data, (guint) len);
+          g_free (data);
+          this_object->__isset_row = TRUE;
+        } else {
+          if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+            return -1;
+          xfer += ret;
+        }
+        break;
+      case 3:
+        if (ftype == T_LIST)
+        {
+          {
+            guint32 size;
+            guint32 i;
+            ThriftType element_type;
+
+            if ((ret = thrift_protocol_read_list_begin (protocol, &element_type,&size, error)) < 0)
+              return -1;
+            xfer += ret;
+
+            /* iterate through list elements */
+            for (i = 0; i < size; i++)
+            {
+              HMutation * _elem24 = NULL;
+              if ( _elem24 != NULL)
+              {
+                g_object_unref (_elem24);
+              }
+              _elem24 = g_object_new (H_TYPE_MUTATION, NULL);
+              if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem24), protocol, error)) < 0)
+              {
+                g_object_unref (_elem24);
+                return -1;
+              }
+              xfer += ret;
+              g_ptr_array_add (this_object->mutations, _elem24);
+            }
+            if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
+              return -1;
+            xfer += ret;
+          }
+          this_object->__isset_mutations = TRUE;
+        } else {
+          if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+            return -1;
+          xfer += ret;
+        }
+        break;
+      case 4:
+        if (ftype == T_I64)
+        {
+          if ((ret = thrift_protocol_read_i64 (protocol, &this_object->timestamp, error)) < 0)
+            return -1;
+          xfer += ret;
+          this_object->__isset_timestamp = TRUE;
+        } else {
+          if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+            return -1;
+          xfer += ret;
+        }
+        break;
+      default:
+        if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+          return -1;
+        xfer += ret;
+        break;
+    }
+    if ((ret = thrift_protocol_read_field_end (protocol, error)) < 0)
+      return -1;
+    xfer += ret;
+  }
+
+  if ((ret = thrift_protocol_read_struct_end (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+
+  return xfer;
+}
+
+static gint32
+h_hbase_mutate_row_ts_args_write (ThriftStruct *object, ThriftProtocol *protocol, GError **error)
+{
+  gint32 ret;
+  gint32 xfer = 0;
+
+  HHbaseMutateRowTsArgs * this_object = H_HBASE_MUTATE_ROW_TS_ARGS(object);
+  THRIFT_UNUSED_VAR (this_object);
+  if ((ret = thrift_protocol_write_struct_begin (protocol, "HbaseMutateRowTsArgs", error)) < 0)
+    return -1;
+  xfer += ret;
+  if ((ret = thrift_protocol_write_field_begin (protocol, "tableName", T_STRING, 1, error)) < 0)
+    return -1;
+  xfer += ret;
+  if ((ret = thrift_protocol_write_binary (protocol, this_object->tableName ? ((GByteArray *) this_object->tableName)->data : NULL, this_object->tableName ? ((GByteArray *) this_object->tableName)->len : 0, error)) < 0)
+    return -1;
+  xfer += ret;
+
+  if ((ret = thrift_protocol_write_field_end (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+  if ((ret = thrift_protocol_write_field_begin (protocol, "row", T_STRING, 2, error)) < 0)
+    return -1;
+  xfer += ret;
+  if ((ret = thrift_protocol_write_binary (protocol, this_object->row ? ((GByteArray *) this_object->row)->data : NULL, this_object->row ? ((GByteArray *) this_object->row)->len : 0, error)) < 0)
+    return -1;
+  xfer += ret;
+
+  if ((ret = thrift_protocol_write_field_end (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+  if ((ret = thrift_protocol_write_field_begin (protocol, "mutations", T_LIST, 3, error)) < 0)
+    return -1;
+  xfer += ret;
+  {
+    guint i25;
+
+    if ((ret = thrift_protocol_write_list_begin (protocol, T_STRUCT, (gint32) (this_object->mutations ? this_object->mutations->len : 0), error)) < 0)
+      return -1;
+    xfer += ret;
+    for (i25 = 0; i25 < (this_object->mutations ? this_object->mutations->len : 0); i25++)
+    {
+      if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) this_object->mutations, i25))), protocol, error)) < 0)
+        return -1;
+      xfer += ret;
+
+    }
+    if ((ret = thrift_protocol_write_list_end (protocol, error)) < 0)
+      return -1;
+    xfer += ret;
+  }
+  if ((ret = thrift_protocol_write_field_end (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+  if ((ret = thrift_protocol_write_field_begin (protocol, "timestamp", T_I64, 4, error)) < 0)
+    return -1;
+  xfer += ret;
+  if ((ret = thrift_protocol_write_i64 (protocol, this_object->timestamp, error)) < 0)
+    return -1;
+  xfer += ret;
+
+  if ((ret = thrift_protocol_write_field_end (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+  if ((ret = thrift_protocol_write_field_stop (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+  if ((ret = thrift_protocol_write_struct_end (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+
+  return xfer;
+}
+
+static void
+h_hbase_mutate_row_ts_args_set_property (GObject *object,
+                                         guint property_id,
+                                         const GValue *value,
+                                         GParamSpec *pspec)
+{
+  HHbaseMutateRowTsArgs *self = H_HBASE_MUTATE_ROW_TS_ARGS (object);
+
+  switch (property_id)
+  {
+    case PROP_H_HBASE_MUTATE_ROW_TS_ARGS_TABLE_NAME:
+      if (self->tableName != NULL)
+        g_byte_array_unref (self->tableName);
+      self->tableName = g_value_dup_boxed (value);
+      self->__isset_tableName = TRUE;
+      break;
+
+    case PROP_H_HBASE_MUTATE_ROW_TS_ARGS_ROW:
+      if (self->row != NULL)
+        g_byte_array_unref (self->row);
+      self->row = g_value_dup_boxed (value);
+      self->__isset_row = TRUE;
+      break;
+
+    case PROP_H_HBASE_MUTATE_ROW_TS_ARGS_MUTATIONS:
+      if (self->mutations != NULL)
+        g_ptr_array_unref (self->mutations);
+      self->mutations = g_value_dup_boxed (value);
+      self->__isset_mutations = TRUE;
+      break;
+
+    case PROP_H_HBASE_MUTATE_ROW_TS_ARGS_TIMESTAMP:
+      self->timestamp = g_value_get_int64 (value);
+      self->__isset_timestamp = TRUE;
+      break;
+
+    default:
+      G_OBJECT_WARN_INVALID_PROPERTY_ID (object, property_id, pspec);
+      break;
+  }
+}
+
+static void
+h_hbase_mutate_row_ts_args_get_property (GObject *object,
+                                         guint property_id,
+                                         GValue *value,
+                                         GParamSpec *pspec)
+{
+  HHbaseMutateRowTsArgs *self = H_HBASE_MUTATE_ROW_TS_ARGS (object);
+
+  switch (property_id)
+  {
+    case PROP_H_HBASE_MUTATE_ROW_TS_ARGS_TABLE_NAME:
+      g_value_set_boxed (value, self->tableName);
+      break;
+
+    case PROP_H_HBASE_MUTATE_ROW_TS_ARGS_ROW:
+      g_value_set_boxed (value, self->row);
+      break;
+
+    case PROP_H_HBASE_MUTATE_ROW_TS_ARGS_MUTATIONS:
+      g_value_set_boxed (value, self->mutations);
+      break;
+
+    case PROP_H_HBASE_MUTATE_ROW_TS_ARGS_TIMESTAMP:
+      g_value_set_int64 (value, self->timestamp);
+      break;
+
+    default:
+      G_OBJECT_WARN_INVALID_PROPERTY_ID (object, property_id, pspec);
+      break;
+  }
+}
+
+static void 
+h_hbase_mutate_row_ts_args_instance_init (HHbaseMutateRowTsArgs * object)
+{
+  /* satisfy -Wall */
+  THRIFT_UNUSED_VAR (object);
+  object->tableName = NULL;
+  object->__isset_tableName = FALSE;
+  object->row = NULL;
+  object->__isset_row = FALSE;
+  object->mutations = g_ptr_array_new_with_free_func (g_object_unref);
+  object->__isset_mutations = FALSE;
+  object->timestamp = 0;
+  object->__isset_timestamp = FALSE;
+}
+
+static void 
+h_hbase_mutate_row_ts_args_finalize (GObject *object)
+{
+  HHbaseMutateRowTsArgs *tobject = H_HBASE_MUTATE_ROW_TS_ARGS (object);
+
+  /* satisfy -Wall in case we don't use tobject */
+  THRIFT_UNUSED_VAR (tobject);
+  if (tobject->tableName != NULL)
+  {
+    thrift_string_free(tobject->tableName);
+    tobject->tableName = NULL;
+  }
+  if (tobject->row != NULL)
+  {
+    thrift_string_free(tobject->row);
+    tobject->row = NULL;
+  }
+  if (tobject->mutations != NULL)
+  {
+    g_ptr_array_unref (tobject->mutations);
+    tobject->mutations = NULL;
+  }
+}
+
+static void
+h_hbase_mutate_row_ts_args_class_init (HHbaseMutateRowTsArgsClass * cls)
+{
+  GObjectClass *gobject_class = G_OBJECT_CLASS (cls);
+  ThriftStructClass *struct_class = THRIFT_STRUCT_CLASS (cls);
+
+  struct_class->read = h_hbase_mutate_row_ts_args_read;
+  struct_class->write = h_hbase_mutate_row_ts_args_write;
+
+  gobject_class->finalize = h_hbase_mutate_row_ts_args_finalize;
+  gobject_class->get_property = h_hbase_mutate_row_ts_args_get_property;
+  gobject_class->set_property = h_hbase_mutate_row_ts_args_set_property;
+
+  g_object_class_install_property
+    (gobject_class,
+     PROP_H_HBASE_MUTATE_ROW_TS_ARGS_TABLE_NAME,
+     g_param_spec_boxed ("tableName",
+                         NULL,
+                         NULL,
+                         G_TYPE_BYTE_ARRAY,
+                         G_PARAM_READWRITE));
+
+  g_object_class_install_property
+    (gobject_class,
+     PROP_H_HBASE_MUTATE_ROW_TS_ARGS_ROW,
+     g_param_spec_boxed ("row",
+                         NULL,
+                         NULL,
+                         G_TYPE_BYTE_ARRAY,
+                         G_PARAM_READWRITE));
+
+  g_object_class_install_property
+    (gobject_class,
+     PROP_H_HBASE_MUTATE_ROW_TS_ARGS_MUTATIONS,
+     g_param_spec_boxed ("mutations",
+                         NULL,
+                         NULL,
+                         G_TYPE_PTR_ARRAY,
+                         G_PARAM_READWRITE));
+
+  g_object_class_install_property
+    (gobject_class,
+     PROP_H_HBASE_MUTATE_ROW_TS_ARGS_TIMESTAMP,
+     g_param_spec_int64 ("timestamp",
+                         NULL,
+                         NULL,
+                         G_MININT64,
+                         G_MAXINT64,
+                         0,
+                         G_PARAM_READWRITE));
+}
+
+GType
+h_hbase_mutate_row_ts_args_get_type (void)
+{
+  static GType type = 0;
+
+  if (type == 0) 
+  {
+    static const GTypeInfo type_info = 
+    {
+      sizeof (HHbaseMutateRowTsArgsClass),
+      NULL, /* base_init */
+      NULL, /* base_finalize */
+      (GClassInitFunc) h_hbase_mutate_row_ts_args_class_init,
+      NULL, /* class_finalize */
+      NULL, /* class_data */
+      sizeof (HHbaseMutateRowTsArgs),
+      0, /* n_preallocs */
+      (GInstanceInitFunc) h_hbase_mutate_row_ts_args_instance_init,
+      NULL, /* value_table */
+    };
+
+    type = g_type_register_static (THRIFT_TYPE_STRUCT, 
+                                   "HHbaseMutateRowTsArgsType",
+                                   &type_info, 0);
+  }
+
+  return type;
+}
+
+enum _HHbaseMutateRowTsResultProperties
+{
+  PROP_H_HBASE_MUTATE_ROW_TS_RESULT_0,
+  PROP_H_HBASE_MUTATE_ROW_TS_RESULT_IO,
+  PROP_H_HBASE_MUTATE_ROW_TS_RESULT_IA
+};
+
+/* reads a hbase_mutate_row_ts_result object */
+static gint32
+h_hbase_mutate_row_ts_result_read (ThriftStruct *object, ThriftProtocol *protocol, GError **error)
+{
+  gint32 ret;
+  gint32 xfer = 0;
+  gchar *name = NULL;
+  ThriftType ftype;
+  gint16 fid;
+  guint32 len = 0;
+  gpointer data = NULL;
+  HHbaseMutateRowTsResult * this_object = H_HBASE_MUTATE_ROW_TS_RESULT(object);
+
+  /* satisfy -Wall in case these aren't used */
+  THRIFT_UNUSED_VAR (len);
+  THRIFT_UNUSED_VAR (data);
+  THRIFT_UNUSED_VAR (this_object);
+
+  /* read the struct begin marker */
+  if ((ret = thrift_protocol_read_struct_begin (protocol, &name, error)) < 0)
+  {
+    if (name) g_free (name);
+    return -1;
+  }
+  xfer += ret;
+  if (name) g_free (name);
+  name = NULL;
+
+  /* read the struct fields */
+  while (1)
+  {
+    /* read the beginning of a field */
+    if ((ret = thrift_protocol_read_field_begin (protocol, &name, &ftype, &fid, error)) < 0)
+    {
+      if (name) g_free (name);
+      return -1;
+    }
+    xfer += ret;
+    if (name) g_free (name);
+    name = NULL;
+
+    /* break if we get a STOP field */
+    if (ftype == T_STOP)
+    {
+      break;
+    }
+
+    switch (fid)
+    {
+      case 1:
+        if (ftype == T_STRUCT)
+        {
+          /* This struct is an exception */
+          if ( this_object->io != NULL)
+          {
+            g_object_unref (this_object->io);
+          }
+          this_object->io = g_object_new (H_TYPE_T_I_O_ERROR, NULL);
+          if ((ret = thrift_struct_read (THRIFT_STRUCT (this_object->io), protocol, error)) < 0)
+          {
+            g_object_unref (this_object->io);
+            this_object->io = NULL;
+            return -1;
+          }
+          xfer += ret;
+          this_object->__isset_io = TRUE;
+        } else {
+          if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+            return -1;
+          xfer += ret;
+        }
+        break;
+      case 2:
+        if (ftype == T_STRUCT)
+        {
+          /* This struct is an exception */
+          if ( this_object->ia != NULL)
+          {
+            g_object_unref (this_object->ia);
+          }
+          this_object->ia = g_object_new (H_TYPE_T_ILLEGAL_ARGUMENT, NULL);
+          if ((ret = thrift_struct_read (THRIFT_STRUCT (this_object->ia), protocol, error)) < 0)
+          {
+            g_object_unref (this_object->ia);
+            this_object->ia = NULL;
+            return -1;
+          }
+          xfer += ret;
+          this_object->__isset_ia = TRUE;
+        } else {
+          if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+            return -1;
+          xfer += ret;
+        }
+        break;
+      default:
+        if ((ret = thrift_protocol_skip (protocol, ftype, error)) < 0)
+          return -1;
+        xfer += ret;
+        break;
+    }
+    if ((ret = thrift_protocol_read_field_end (protocol, error)) < 0)
+      return -1;
+    xfer += ret;
+  }
+
+  if ((ret = thrift_protocol_read_struct_end (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+
+  return xfer;
+}
+
+static gint32
+h_hbase_mutate_row_ts_result_write (ThriftStruct *object, ThriftProtocol *protocol, GError **error)
+{
+  gint32 ret;
+  gint32 xfer = 0;
+
+  HHbaseMutateRowTsResult * this_object = H_HBASE_MUTATE_ROW_TS_RESULT(object);
+  THRIFT_UNUSED_VAR (this_object);
+  if ((ret = thrift_protocol_write_struct_begin (protocol, "HbaseMutateRowTsResult", error)) < 0)
+    return -1;
+  xfer += ret;
+  if (this_object->__isset_io == TRUE) {
+    if ((ret = thrift_protocol_write_field_begin (protocol, "io", T_STRUCT, 1, error)) < 0)
+      return -1;
+    xfer += ret;
+    if ((ret = thrift_struct_write (THRIFT_STRUCT (this_object->io), protocol, error)) < 0)
+      return -1;
+    xfer += ret;
+
+    if ((ret = thrift_protocol_write_field_end (protocol, error)) < 0)
+      return -1;
+    xfer += ret;
+  }
+  if (this_object->__isset_ia == TRUE) {
+    if ((ret = thrift_protocol_write_field_begin (protocol, "ia", T_STRUCT, 2, error)) < 0)
+      return -1;
+    xfer += ret;
+    if ((ret = thrift_struct_write (THRIFT_STRUCT (this_object->ia), protocol, error)) < 0)
+      return -1;
+    xfer += ret;
+
+    if ((ret = thrift_protocol_write_field_end (protocol, error)) < 0)
+      return -1;
+    xfer += ret;
+  }
+  if ((ret = thrift_protocol_write_field_stop (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+  if ((ret = thrift_protocol_write_struct_end (protocol, error)) < 0)
+    return -1;
+  xfer += ret;
+
+  return xfer;
+}
+
+static void
+h_hbase_mutate_row_ts_result_set_property (GObject *object,
+                                           guint property_id,
+                                           const GValue *value,
+                                           GParamSpec *pspec)
+{
+  HHbaseMutateRowTsResult *self = H_HBASE_MUTATE_ROW_TS_RESULT (object);
+
+  switch (property_id)
+  {
+    case PROP_H_HBASE_MUTATE_ROW_TS_RESULT_IO:
+      if (self->io != NULL)
+        g_object_unref (self->io);
+      self->io = g_value_dup_object (value);
+      self->__isset_io = TRUE;
+      break;
+
+    case PROP_H_HBASE_MUTATE_ROW_TS_RESULT_IA:
+      if (self->ia != NULL)
+        g_object_unref (self->ia);
+      self->ia = g_value_dup_object (value);
+      self->__isset_ia = TRUE;
+      break;
+
+    default:
+      G_OBJECT_WARN_INVALID_PROPERTY_ID (object, property_id, pspec);
+      break;
+  }
+}
+
+static void
+h_hbase_mutate_row_ts_result_get_property (GObject *object,
+                                           guint property_id,
+                                           GValue *value,
+                                           GParamSpec *pspec)
+{
+  HHbaseMutateRowTsResult *self = H_HBASE_MUTATE_ROW_TS_RESULT (object);
+
+  switch (property_id)
+  {
+    case PROP_H_HBASE_MUTATE_ROW_TS_RESULT_IO:
+      g_value_set_object (value, self->io);
+      break;
+
+    case PROP_H_HBASE_MUTATE_ROW_TS_RESULT_IA:
+      g_value_set_object (value, self->ia);
+      break;
+
+    default:
+      G_OBJECT_WARN_INVALID_PROPERTY_ID (object, property_id, pspec);
+      break;
+  }
+}
+
+static void 
+h_hbase_mutate_row_ts_result_instance_init (HHbaseMutateRowTsResult * object)
+{
+  /* satisfy -Wall */
+  THRIFT_UNUSED_VAR (object);
+  object->io = NULL;
+  object->__isset_io = FALSE;
+  object->ia = NULL;
+  object->__isset_ia = FALSE;
+}
+
+static void 
+h_hbase_mutate_row_ts_result_finalize (GObject *object)
+{
+  HHbaseMutateRowTsResult *tobject = H_HBASE_MUTATE_ROW_TS_RESULT (object);
+
+  /* satisfy -Wall in case we don't use tobject */
+  THRIFT_UNUSED_VAR (tobject);
+  if (tobject->io != NULL)
+  {
+    g_object_unref(tobject->io);
+    tobject->io = NULL;
+  }
+  if (tobject->ia != NULL)
+  {
+    g_object_unref(tobject->ia);
+    tobject->ia = NULL;
+  }
+}
+
+static void
+h_hbase_mutate_row_ts_result_class_init (HHbaseMutateRowTsResultClass * cls)
+{
+  GObjectClass *gobject_class = G_OBJECT_CLASS (cls);
+  ThriftStructClass *struct_class = THRIFT_STRUCT_CLASS (cls);
+
+  struct_class->read = h_hbase_mutate_row_ts_result_read;
+  struct_class->write = h_hbase_mutate_row_ts_result_write;
+
+  gobject_class->finalize = h_hbase_mutate_row_ts_result_finalize;
+  gobject_class->get_property = h_hbase_mutate_row_ts_result_get_property;
+  gobject_class->set_property = h_hbase_mutate_row_ts_result_set_property;
+
+  g_object_class_install_property
+    (gobject_class,
+     PROP_H_HBASE_MUTATE_ROW_TS_RESULT_IO,
+     g_param_spec_object ("io",
+                         NULL,
+                         NULL,
+                         H_TYPE_T_I_O_ERROR,
+                         G_PARAM_READWRITE));
+
+  g_object_class_install_property
+    (gobject_class,
+     PROP_H_HBASE_MUTATE_ROW_TS_RESULT_IA,
+     g_param_spec_object ("ia",
+                         NULL,
+                         NULL,
+                         H_TYPE_T_ILLEGAL_ARGUMENT,
+                         G_PARAM_READWRITE));
+}
+
+GType
+h_hbase_mutate_row_ts_result_get_type (void)
+{
+  static GType type = 0;
+
+  if (type == 0) 
+  {
+    static const GTypeInfo type_info = 
+    {
+      sizeof (HHbaseMutateRowTsResultClass),
+      NULL, /* base_init */
+      NULL, /* base_finalize */
+      (GClassInitFunc) h_hbase_mutate_row_ts_result_class_init,
+      NULL, /* class_finalize */
+      NULL, /* class_data */
+      sizeof (HHbaseMutateRowTsResult),
+      0, /* n_preallocs */
+      (GInstanceInitFunc) h_hbase_mutate_row_ts_result_instance_init,
+      NULL, /* value_table */
+    };
+
+    type = g_type_register_static (THRIFT_TYPE_STRUCT, 
+                                   "HHbaseMutateRowTsResultType",
+                                   &type_info, 0);
+  }
+
+  return type;
+}
+
 enum _HHbaseMutateRowsTsArgsProperties
 {
   PROP_H_HBASE_MUTATE_ROWS_TS_ARGS_0,
@@ -7373,19 +8124,19 @@ h_hbase_mutate_rows_ts_args_read (ThriftStruct *object, ThriftProtocol *protocol
             /* iterate through list elements */
             for (i = 0; i < size; i++)
             {
-              HBatchMutation * _elem24 = NULL;
-              if ( _elem24 != NULL)
+              HBatchMutation * _elem26 = NULL;
+              if ( _elem26 != NULL)
               {
-                g_object_unref (_elem24);
+                g_object_unref (_elem26);
               }
-              _elem24 = g_object_new (H_TYPE_BATCH_MUTATION, NULL);
-              if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem24), protocol, error)) < 0)
+              _elem26 = g_object_new (H_TYPE_BATCH_MUTATION, NULL);
+              if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem26), protocol, error)) < 0)
               {
-                g_object_unref (_elem24);
+                g_object_unref (_elem26);
                 return -1;
               }
               xfer += ret;
-              g_ptr_array_add (this_object->rowBatches, _elem24);
+              g_ptr_array_add (this_object->rowBatches, _elem26);
             }
             if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
               return -1;
@@ -7454,14 +8205,14 @@ h_hbase_mutate_rows_ts_args_write (ThriftStruct *object, ThriftProtocol *protoco
     return -1;
   xfer += ret;
   {
-    guint i25;
+    guint i27;
 
     if ((ret = thrift_protocol_write_list_begin (protocol, T_STRUCT, (gint32) (this_object->rowBatches ? this_object->rowBatches->len : 0), error)) < 0)
       return -1;
     xfer += ret;
-    for (i25 = 0; i25 < (this_object->rowBatches ? this_object->rowBatches->len : 0); i25++)
+    for (i27 = 0; i27 < (this_object->rowBatches ? this_object->rowBatches->len : 0); i27++)
     {
-      if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) this_object->rowBatches, i25))), protocol, error)) < 0)
+      if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) this_object->rowBatches, i27))), protocol, error)) < 0)
         return -1;
       xfer += ret;
 
@@ -8186,17 +8937,17 @@ h_hbase_get_table_names_result_read (ThriftStruct *object, ThriftProtocol *proto
             /* iterate through list elements */
             for (i = 0; i < size; i++)
             {
-              gchar * _elem26 = NULL;
-              if (_elem26 != NULL)
+              gchar * _elem28 = NULL;
+              if (_elem28 != NULL)
               {
-                g_free(_elem26);
-                _elem26 = NULL;
+                g_free(_elem28);
+                _elem28 = NULL;
               }
 
-              if ((ret = thrift_protocol_read_string (protocol, &_elem26, error)) < 0)
+              if ((ret = thrift_protocol_read_string (protocol, &_elem28, error)) < 0)
                 return -1;
               xfer += ret;
-              g_ptr_array_add (this_object->success, _elem26);
+              g_ptr_array_add (this_object->success, _elem28);
             }
             if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
               return -1;
@@ -8266,14 +9017,14 @@ h_hbase_get_table_names_result_write (ThriftStruct *object, ThriftProtocol *prot
       return -1;
     xfer += ret;
     {
-      guint i27;
+      guint i29;
 
       if ((ret = thrift_protocol_write_list_begin (protocol, T_STRING, (gint32) (this_object->success ? this_object->success->len : 0), error)) < 0)
         return -1;
       xfer += ret;
-      for (i27 = 0; i27 < (this_object->success ? this_object->success->len : 0); i27++)
+      for (i29 = 0; i29 < (this_object->success ? this_object->success->len : 0); i29++)
       {
-        if ((ret = thrift_protocol_write_string (protocol, ((gchar*)g_ptr_array_index ((GPtrArray *) this_object->success, i27)), error)) < 0)
+        if ((ret = thrift_protocol_write_string (protocol, ((gchar*)g_ptr_array_index ((GPtrArray *) this_object->success, i29)), error)) < 0)
           return -1;
         xfer += ret;
 
@@ -8768,19 +9519,19 @@ h_hbase_get_table_regions_result_read (ThriftStruct *object, ThriftProtocol *pro
             /* iterate through list elements */
             for (i = 0; i < size; i++)
             {
-              HTRegionInfo * _elem28 = NULL;
-              if ( _elem28 != NULL)
+              HTRegionInfo * _elem30 = NULL;
+              if ( _elem30 != NULL)
               {
-                g_object_unref (_elem28);
+                g_object_unref (_elem30);
               }
-              _elem28 = g_object_new (H_TYPE_T_REGION_INFO, NULL);
-              if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem28), protocol, error)) < 0)
+              _elem30 = g_object_new (H_TYPE_T_REGION_INFO, NULL);
+              if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem30), protocol, error)) < 0)
               {
-                g_object_unref (_elem28);
+                g_object_unref (_elem30);
                 return -1;
               }
               xfer += ret;
-              g_ptr_array_add (this_object->success, _elem28);
+              g_ptr_array_add (this_object->success, _elem30);
             }
             if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
               return -1;
@@ -8850,14 +9601,14 @@ h_hbase_get_table_regions_result_write (ThriftStruct *object, ThriftProtocol *pr
       return -1;
     xfer += ret;
     {
-      guint i29;
+      guint i31;
 
       if ((ret = thrift_protocol_write_list_begin (protocol, T_STRUCT, (gint32) (this_object->success ? this_object->success->len : 0), error)) < 0)
         return -1;
       xfer += ret;
-      for (i29 = 0; i29 < (this_object->success ? this_object->success->len : 0); i29++)
+      for (i31 = 0; i31 < (this_object->success ? this_object->success->len : 0); i31++)
       {
-        if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) this_object->success, i29))), protocol, error)) < 0)
+        if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) this_object->success, i31))), protocol, error)) < 0)
           return -1;
         xfer += ret;
 
@@ -9891,30 +10642,30 @@ h_hbase_get_column_descriptors_result_read (ThriftStruct *object, ThriftProtocol
             /* iterate through each of the map's fields */
             for (i = 0; i < size; i++)
             {
-              gchar * key30 = NULL;
-              HColumnDescriptor * val31 = NULL;
-              if (key30 != NULL)
+              gchar * key32 = NULL;
+              HColumnDescriptor * val33 = NULL;
+              if (key32 != NULL)
               {
-                g_free(key30);
-                key30 = NULL;
+                g_free(key32);
+                key32 = NULL;
               }
 
-              if ((ret = thrift_protocol_read_string (protocol, &key30, error)) < 0)
+              if ((ret = thrift_protocol_read_string (protocol, &key32, error)) < 0)
                 return -1;
               xfer += ret;
-              if ( val31 != NULL)
+              if ( val33 != NULL)
               {
-                g_object_unref (val31);
+                g_object_unref (val33);
               }
-              val31 = g_object_new (H_TYPE_COLUMN_DESCRIPTOR, NULL);
-              if ((ret = thrift_struct_read (THRIFT_STRUCT (val31), protocol, error)) < 0)
+              val33 = g_object_new (H_TYPE_COLUMN_DESCRIPTOR, NULL);
+              if ((ret = thrift_struct_read (THRIFT_STRUCT (val33), protocol, error)) < 0)
               {
-                g_object_unref (val31);
+                g_object_unref (val33);
                 return -1;
               }
               xfer += ret;
-              if (this_object->success && key30)
-                g_hash_table_insert ((GHashTable *)this_object->success, (gpointer) key30, (gpointer) val31);
+              if (this_object->success && key32)
+                g_hash_table_insert ((GHashTable *)this_object->success, (gpointer) key32, (gpointer) val33);
             }
 
             /* read the map end marker */
@@ -9986,8 +10737,8 @@ h_hbase_get_column_descriptors_result_write (ThriftStruct *object, ThriftProtoco
       return -1;
     xfer += ret;
     {
-      gchar * key32 = NULL;
-      HColumnDescriptor * val33 = NULL;
+      gchar * key34 = NULL;
+      HColumnDescriptor * val35 = NULL;
       GList *key_list = NULL, *iter = NULL;
       gchar ** keys;
       int i = 0, key_count;
@@ -10005,14 +10756,14 @@ h_hbase_get_column_descriptors_result_write (ThriftStruct *object, ThriftProtoco
 
       for (i = 0; i < key_count; ++i)
       {
-        key32 = keys[i];
-        val33 = (HColumnDescriptor *) g_hash_table_lookup (((GHashTable *) this_object->success), (gpointer) key32);
+        key34 = keys[i];
+        val35 = (HColumnDescriptor *) g_hash_table_lookup (((GHashTable *) this_object->success), (gpointer) key34);
 
-        if ((ret = thrift_protocol_write_string (protocol,  key32, error)) < 0)
+        if ((ret = thrift_protocol_write_string (protocol,  key34, error)) < 0)
           return -1;
         xfer += ret;
 
-        if ((ret = thrift_struct_write (THRIFT_STRUCT ( val33), protocol, error)) < 0)
+        if ((ret = thrift_struct_write (THRIFT_STRUCT ( val35), protocol, error)) < 0)
           return -1;
         xfer += ret;
 
@@ -10285,19 +11036,19 @@ h_hbase_create_table_args_read (ThriftStruct *object, ThriftProtocol *protocol, 
             /* iterate through list elements */
             for (i = 0; i < size; i++)
             {
-              HColumnDescriptor * _elem34 = NULL;
-              if ( _elem34 != NULL)
+              HColumnDescriptor * _elem36 = NULL;
+              if ( _elem36 != NULL)
               {
-                g_object_unref (_elem34);
+                g_object_unref (_elem36);
               }
-              _elem34 = g_object_new (H_TYPE_COLUMN_DESCRIPTOR, NULL);
-              if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem34), protocol, error)) < 0)
+              _elem36 = g_object_new (H_TYPE_COLUMN_DESCRIPTOR, NULL);
+              if ((ret = thrift_struct_read (THRIFT_STRUCT (_elem36), protocol, error)) < 0)
               {
-                g_object_unref (_elem34);
+                g_object_unref (_elem36);
                 return -1;
               }
               xfer += ret;
-              g_ptr_array_add (this_object->columnFamilies, _elem34);
+              g_ptr_array_add (this_object->columnFamilies, _elem36);
             }
             if ((ret = thrift_protocol_read_list_end (protocol, error)) < 0)
               return -1;
@@ -10353,14 +11104,14 @@ h_hbase_create_table_args_write (ThriftStruct *object, ThriftProtocol *protocol,
     return -1;
   xfer += ret;
   {
-    guint i35;
+    guint i37;
 
     if ((ret = thrift_protocol_write_list_begin (protocol, T_STRUCT, (gint32) (this_object->columnFamilies ? this_object->columnFamilies->len : 0), error)) < 0)
       return -1;
     xfer += ret;
-    for (i35 = 0; i35 < (this_object->columnFamilies ? this_object->columnFamilies->len : 0); i35++)
+    for (i37 = 0; i37 < (this_object->columnFamilies ? this_object->columnFamilies->len : 0); i37++)
     {
-      if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) this_object->columnFamilies, i35))), protocol, error)) < 0)
+      if ((ret = thrift_struct_write (THRIFT_STRUCT ((g_ptr_array_index ((GPtrArray *) this_object->columnFamilies, i37))), protocol, error)) < 0)
         return -1;
       xfer += ret;
 

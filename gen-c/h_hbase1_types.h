@@ -588,6 +588,64 @@ GType h_hbase_get_ver_ts_result_get_type (void);
 #define H_IS_HBASE_GET_VER_TS_RESULT_CLASS(c) (G_TYPE_CHECK_CLASS_TYPE ((c), H_TYPE_HBASE_GET_VER_TS_RESULT))
 #define H_HBASE_GET_VER_TS_RESULT_GET_CLASS(obj) (G_TYPE_INSTANCE_GET_CLASS ((obj), H_TYPE_HBASE_GET_VER_TS_RESULT, HHbaseGetVerTsResultClass))
 
+/* struct HbaseMutateRowTsArgs */
+struct _HHbaseMutateRowTsArgs
+{ 
+  ThriftStruct parent; 
+
+  /* public */
+  GByteArray * tableName;
+  gboolean __isset_tableName;
+  GByteArray * row;
+  gboolean __isset_row;
+  GPtrArray * mutations;
+  gboolean __isset_mutations;
+  gint64 timestamp;
+  gboolean __isset_timestamp;
+};
+typedef struct _HHbaseMutateRowTsArgs HHbaseMutateRowTsArgs;
+
+struct _HHbaseMutateRowTsArgsClass
+{
+  ThriftStructClass parent;
+};
+typedef struct _HHbaseMutateRowTsArgsClass HHbaseMutateRowTsArgsClass;
+
+GType h_hbase_mutate_row_ts_args_get_type (void);
+#define H_TYPE_HBASE_MUTATE_ROW_TS_ARGS (h_hbase_mutate_row_ts_args_get_type())
+#define H_HBASE_MUTATE_ROW_TS_ARGS(obj) (G_TYPE_CHECK_INSTANCE_CAST ((obj), H_TYPE_HBASE_MUTATE_ROW_TS_ARGS, HHbaseMutateRowTsArgs))
+#define H_HBASE_MUTATE_ROW_TS_ARGS_CLASS(c) (G_TYPE_CHECK_CLASS_CAST ((c), H__TYPE_HBASE_MUTATE_ROW_TS_ARGS, HHbaseMutateRowTsArgsClass))
+#define H_IS_HBASE_MUTATE_ROW_TS_ARGS(obj) (G_TYPE_CHECK_INSTANCE_TYPE ((obj), H_TYPE_HBASE_MUTATE_ROW_TS_ARGS))
+#define H_IS_HBASE_MUTATE_ROW_TS_ARGS_CLASS(c) (G_TYPE_CHECK_CLASS_TYPE ((c), H_TYPE_HBASE_MUTATE_ROW_TS_ARGS))
+#define H_HBASE_MUTATE_ROW_TS_ARGS_GET_CLASS(obj) (G_TYPE_INSTANCE_GET_CLASS ((obj), H_TYPE_HBASE_MUTATE_ROW_TS_ARGS, HHbaseMutateRowTsArgsClass))
+
+/* struct HbaseMutateRowTsResult */
+struct _HHbaseMutateRowTsResult
+{ 
+  ThriftStruct parent; 
+
+  /* public */
+  HTIOError * io;
+  gboolean __isset_io;
+  HTIllegalArgument * ia;
+  gboolean __isset_ia;
+};
+typedef struct _HHbaseMutateRowTsResult HHbaseMutateRowTsResult;
+
+struct _HHbaseMutateRowTsResultClass
+{
+  ThriftStructClass parent;
+};
+typedef struct _HHbaseMutateRowTsResultClass HHbaseMutateRowTsResultClass;
+
+GType h_hbase_mutate_row_ts_result_get_type (void);
+#define H_TYPE_HBASE_MUTATE_ROW_TS_RESULT (h_hbase_mutate_row_ts_result_get_type())
+#define H_HBASE_MUTATE_ROW_TS_RESULT(obj) (G_TYPE_CHECK_INSTANCE_CAST ((obj), H_TYPE_HBASE_MUTATE_ROW_TS_RESULT, HHbaseMutateRowTsResult))
+#define H_HBASE_MUTATE_ROW_TS_RESULT_CLASS(c) (G_TYPE_CHECK_CLASS_CAST ((c), H__TYPE_HBASE_MUTATE_ROW_TS_RESULT, HHbaseMutateRowTsResultClass))
+#define H_IS_HBASE_MUTATE_ROW_TS_RESULT(obj) (G_TYPE_CHECK_INSTANCE_TYPE ((obj), H_TYPE_HBASE_MUTATE_ROW_TS_RESULT))
+#define H_IS_HBASE_MUTATE_ROW_TS_RESULT_CLASS(c) (G_TYPE_CHECK_CLASS_TYPE ((c), H_TYPE_HBASE_MUTATE_ROW_TS_RESULT))
+#define H_HBASE_MUTATE_ROW_TS_RESULT_GET_CLASS(obj) (G_TYPE_INSTANCE_GET_CLASS ((obj), H_TYPE_HBASE_MUTATE_ROW_TS_RESULT, HHbaseMutateRowTsResultClass))
+
 /* struct HbaseMutateRowsTsArgs */
 struct _HHbaseMutateRowsTsArgs
 { 

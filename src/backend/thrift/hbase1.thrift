@@ -1,7 +1,7 @@
 // The part of HBase's Thrift1 service that hbferry calls.
 //
 // Its errors are Thrift2's on the wire, and share their names here. Its TScan is called Scan, since the two
-// services share a namespace. thrift1_reads.c and thrift1_writes.c handle the cell lists by hand.
+// services share a namespace. thrift1_results.c and thrift1_writes.c handle the cell lists by hand.
 
 include "hbase.thrift"
 
@@ -80,6 +80,8 @@ service Hbase {
   list<TCell> getVerTs(1: binary tableName, 2: binary row, 3: binary column, 4: i64 timestamp, 5: i32 numVersions)
     throws (1: hbase.TIOError io)
 
+  void mutateRowTs(1: binary tableName, 2: binary row, 3: list<Mutation> mutations, 4: i64 timestamp)
+    throws (1: hbase.TIOError io, 2: hbase.TIllegalArgument ia)
   void mutateRowsTs(1: binary tableName, 2: list<BatchMutation> rowBatches, 3: i64 timestamp)
     throws (1: hbase.TIOError io, 2: hbase.TIllegalArgument ia)
 

@@ -76,6 +76,8 @@ typedef struct {
     gint64 last_load; /* the highest sequence id that a load has given one of them, or 0 */
 } StoreListing;
 
+#define LABELS_TABLE "hbase:labels"
+
 typedef struct Backend Backend;
 
 /* One table at one address. Constant once `reach` has filled it in. */
@@ -105,7 +107,8 @@ typedef struct {
 } Connection;
 
 struct Backend {
-    const char *scheme; /* also stands for SCHEME+TRANSPORT */
+    const char *scheme;   /* also stands for SCHEME+TRANSPORT */
+    guint16 default_port; /* of a gateway */
 
     gboolean (*reach)(Endpoint *endpoint, GError **error);
     /* `turn` spreads connections over the address's hosts. */
@@ -139,6 +142,8 @@ struct Backend {
     gboolean (*region_loads)(Connection *connection, const char *host, guint16 port, RegionLoadFunc take,
                              gpointer data, GError **error);
     guint16 (*web_port)(Connection *connection, const char *host, guint16 port);
+    /* Optional, where cells come without their visibility labels: whether the cluster has LABELS_TABLE. */
+    gboolean (*has_labels)(Connection *connection, gboolean *out_has_labels, GError **error);
     /* Optional, where markers cannot be shown: whether a table that shows no row holds no marker either. */
     gboolean (*is_blank)(Connection *connection);
 
@@ -183,12 +188,20 @@ static inline gboolean backend_fail_with_complaint(const char *complaint, gboole
                                    error);
 }
 
-#define TABLE_IS_DISABLED "the table is disabled"
-
 static inline gboolean backend_fail_disabled(GError **error)
 {
-    return fail(error, FERRY_ERROR_REFUSED, TABLE_IS_DISABLED "; enable it first");
+    return fail(error, FERRY_ERROR_UNREADY, "the table is disabled; enable it first");
 }
+
+/* For a gateway that fails to list regions and gives no reason. */
+static inline gboolean backend_fail_unplaced(GError **error)
+{
+    return fail(error, FERRY_ERROR_TRANSIENT,
+                "the gateway cannot list the regions, as while a new one has no server yet");
+}
+
+/* Appends and takes a region, unless it is the last one again: a replica follows its primary. */
+void backend_add_region(GArray *regions, Region region);
 
 /* Fails unless a reply's rows are in the range that was asked for. */
 gboolean backend_check_rows(const KeyRange *range, const Batch *batch, GError **error);

@@ -270,6 +270,11 @@ static gboolean await_reply(HttpClient *client, GError **error)
 {
     perform(client);
     curl_easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &client->reply.status);
+    /* A proxy that wants a login for a tunnel says so in a reply that libcurl counts apart. */
+    long tunnel_status = 0;
+    curl_easy_getinfo(client->easy, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
+    if (tunnel_status == 407)
+        client->reply.status = tunnel_status;
     client->reply.never_connected = client->result == CURLE_COULDNT_CONNECT ||
                                     client->result == CURLE_COULDNT_RESOLVE_HOST ||
                                     client->result == CURLE_COULDNT_RESOLVE_PROXY ||

@@ -53,7 +53,8 @@ void judge(const Job *job, gboolean opened, const GError *error, Outcome *outcom
         outcome->error = error;
         return;
     }
-    gboolean refused = error_is(error, FERRY_ERROR_REFUSED) || error_is(error, FERRY_ERROR_USAGE);
+    gboolean refused = error_is(error, FERRY_ERROR_REFUSED) || error_is(error, FERRY_ERROR_USAGE) ||
+                       error_is(error, FERRY_ERROR_UNREADY);
     outcome->exit_status = !opened || (refused && !job->has_written) ? EXIT_REFUSED : EXIT_FAILED;
     outcome->status = "failed";
     outcome->error = error;

@@ -10,6 +10,7 @@ typedef enum {
     FERRY_ERROR_REFUSED,     /* going on would be unsafe */
     FERRY_ERROR_FAILED,      /* trying again will not help */
     FERRY_ERROR_DOUBTFUL,    /* so the server says, as it also does while its cluster is down */
+    FERRY_ERROR_UNREADY,     /* the table is disabled, or it or its namespace is halfway through creation */
     FERRY_ERROR_UNSUPPORTED, /* the server lacks this call */
     FERRY_ERROR_TRANSIENT,   /* a lost connection or scanner, a region on the move */
     FERRY_ERROR_TIMEOUT,

@@ -105,6 +105,9 @@ static gboolean cluster_answers(Table *table)
 
 static gboolean may_retry(Table *table, Backoff *backoff, const GError *failure)
 {
+    /* Another table's job or another shard may be halfway through creating the namespace or the table. */
+    if (error_is(failure, FERRY_ERROR_UNREADY))
+        return !table->endpoint.is_source && backoff->failures <= TRIES_BESIDE_A_CREATOR;
     if (error_is(failure, FERRY_ERROR_DOUBTFUL) && !cluster_answers(table))
         return TRUE;
     if (error_is(failure, FERRY_ERROR_GARBLED) || error_is(failure, FERRY_ERROR_REJECTED) ||
@@ -207,21 +210,11 @@ GPtrArray *table_list_neighbours(Table *table, GError **error)
     return NULL;
 }
 
-/* Another table's job or another shard may be halfway through creating the namespace or the table. */
-static void allow_for_other_creators(Attempt *attempt)
-{
-    if (!attempt->table->endpoint.is_source && attempt->backoff.failures < TRIES_BESIDE_A_CREATOR &&
-        g_regex_match_simple("NamespaceNotFound|NamespaceExist|TableExists|" TABLE_IS_DISABLED,
-                             attempt->error->message, G_REGEX_RAW, 0))
-        attempt->error->code = FERRY_ERROR_TRANSIENT;
-}
-
 gboolean table_describe(Table *table, Schema **out_schema, GError **error)
 {
     for (g_auto(Attempt) attempt = {.table = table}; attempt_next(&attempt, error);) {
         if (attempt.backend->describe(attempt.connection, out_schema, &attempt.error))
             return TRUE;
-        allow_for_other_creators(&attempt);
     }
     return FALSE;
 }
@@ -272,7 +265,6 @@ gboolean table_create(Table *table, const Schema *schema, const GPtrArray *split
         /* The reply may have been lost, or another job may have been quicker. */
         if (table_describe(table, &found, NULL) && found != NULL)
             return TRUE;
-        allow_for_other_creators(&attempt);
     }
     return FALSE;
 }

@@ -129,6 +129,13 @@ def test_a_proxy_carries_every_request(ferry, reach, table, copy, backend):
     assert {call.name for call in proxy.calls} == {"CONNECT" if backend.transport == "https" else "POST"}
 
 
+def test_a_proxy_that_wants_a_login_for_a_tunnel_is_named(ferry, table):
+    with Front(THRIFT2_HTTP.port) as proxy:
+        proxy.before("CONNECT", lambda call: call.answer(407), times=ALWAYS)
+        url = f"thrift+https://{LOOPBACK}:{proxy.port}/{table.name}?proxy=http://{LOOPBACK}:{proxy.port}"
+        assert "the proxy wants a login" in ferry.run("doctor", url, expect=2).stderr
+
+
 def test_the_proxy_variables_count_only_when_asked_for(ferry, reach, table, copy):
     endpoint = reach(REST)
     with Front(endpoint.port) as proxy:

@@ -5,6 +5,8 @@ import pytest
 from support.backends import OLD_THRIFT1, OLD_THRIFT2, THRIFT2
 from support.cells import Kind, cell, marker
 from support.pairs import OLD, Pair, deleting, numbered_rows
+from support.proxy import ALWAYS
+from support.relay import Relay
 from support.rig import LOOPBACK
 from support.samples import assert_cells, grid
 
@@ -65,3 +67,20 @@ def test_every_region_and_a_wide_row_are_read(ferry, reach, target):
     assert tables.run("copy", "--memory", "8MB").summary["rows"] == 257
     assert len(tables.target.splits()) == 3
     assert_cells(tables.target, cells)
+
+
+@pytest.mark.parametrize(("backend", "field"), [(OLD_THRIFT2, 8), (OLD_THRIFT1, 7)], ids=str)
+def test_a_short_result_may_end_inside_a_row(ferry, reach, target, backend, field):
+    """Before 1.4 it does wherever a region server's reply is full. A lower batch size has the same effect."""
+    asked, lowered = (bytes([8, 0, field, 0, 0, 0, size]) for size in (100, 7))
+
+    def lower(piece):
+        piece.data = piece.data.replace(asked, lowered)
+
+    endpoint, cells = reach(backend), grid(50, columns=20)
+    table, copy = endpoint.cluster.table().create().put(cells), target.table().create()
+    with endpoint.stand_behind(Relay(endpoint.port)) as relay:
+        rule = relay.before("request", lower, when=lambda piece: asked in piece.data, times=ALWAYS)
+        ferry.copy(endpoint.url(table), copy)
+    assert rule.fired
+    assert_cells(copy, cells)

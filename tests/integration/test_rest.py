@@ -5,6 +5,8 @@ import gzip
 import itertools
 import json
 import signal
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 
@@ -14,6 +16,7 @@ from support.ferry import wait_until
 from support.front import METHODS
 from support.pairs import OLD, deleting, numbered_rows
 from support.proxy import ALWAYS, drop
+from support.rig import LOOPBACK
 from support.samples import assert_cells, assert_reported, grid, row_key
 
 pytestmark = pytest.mark.once
@@ -106,6 +109,69 @@ def test_a_place_that_stops_every_scanner_is_not_the_end(ferry, rest, target, da
     rest.front.before("POST", stop_there, times=ALWAYS)
     run = ferry.copy(rest.url(table), target.table().create(), "--retry-for", "1ms", *options, expect=4)
     assert "more rows" in run.stderr
+
+
+def binary_key(number):
+    return b"\xfe" + row_key(number)
+
+
+@pytest.mark.parametrize("key", [row_key, binary_key])
+def test_a_fetch_that_a_proxy_repeats_skips_no_rows(ferry, rest, target, key):
+    def fetch_first(call):
+        with closing(HTTPConnection(LOOPBACK, REST.port)) as gateway:
+            gateway.request("GET", call.path, headers={"Accept": call.headers["Accept"]})
+            gateway.getresponse().read()
+
+    cells = grid(200, key=key)
+    table, copy = target.table().create().put(cells), target.table().create()
+    repeated = rest.front.before("GET", fetch_first, when=lambda c: is_fetch(c) and c.path[-4:] != "?n=1")
+    ferry.copy(rest.url(table), copy, "--readers", 1)
+    assert repeated.fired
+    assert_cells(copy, cells)
+
+
+def test_new_rows_that_always_sort_first_do_not_hold_a_copy_up(ferry, rest, target):
+    table, copy = target.table().create().put(grid(20, first=1000)), target.table().create()
+    numbers = itertools.count(999, -1)
+    rest.front.after("GET", lambda _: table.put(grid(1, first=next(numbers))), when=is_fetch, times=ALWAYS)
+    assert ferry.copy(rest.url(table), copy, "--readers", 1).summary["retries"] == 0
+    assert set(copy.scan()) >= set(grid(20, first=1000))
+
+
+@pytest.mark.parametrize(("side", "key"), [("source", row_key), ("target", binary_key)])
+def test_an_unreadable_table_of_hbase_1_is_not_taken_for_empty(ferry, reach, target, side, key):
+    """Each read names a missing family, and so fails as finally as one that is denied."""
+
+    def spoil(call):
+        if call.name == "POST":
+            call.body = json.dumps(json.loads(call.body) | {"column": ["bm8="]}).encode()
+        elif "/*?" in call.path:
+            call.path += "&column=no"
+        else:
+            call.path = call.path.replace("/multiget?", "/multiget/no?")
+
+    old = reach(OLD_REST, front=True)
+    own, theirs = (grid(20, key=key, size=size) for size in (5, 6))
+    unreadable, other = old.cluster.table().create().put(own), target.table().create().put(theirs)
+    old.front.before(("GET", "POST"), spoil, times=ALWAYS)
+    tables = (old.url(unreadable), other) if side == "source" else (other, old.url(unreadable))
+    run = ferry.copy(*tables, "--retry-for", "1ms", expect=(2, 4))
+    assert "fails to scan" in run.stderr
+    assert_cells(unreadable, own)
+
+
+def test_a_firewall_may_turn_down_keys_in_urls(ferry, rest, table, target):
+    blocked = rest.front.before("GET", lambda c: c.answer(403), when=lambda c: "%00" in c.path, times=ALWAYS)
+    copy = target.table().create()
+    ferry.copy(rest.url(table), copy)
+    assert blocked.fired
+    assert_cells(copy, CELLS)
+
+
+def test_a_region_without_a_server_is_waited_for(ferry, rest, table):
+    failed = rest.front.before("GET", lambda c: c.answer(500), when=lambda c: "/regions" in c.path, times=5)
+    ferry.run("verify", rest.url(table), table.cluster.table().create().put(CELLS))
+    assert failed.fired == 5
 
 
 def test_a_forgotten_scanner_is_not_the_end(ferry, rest, table, target):

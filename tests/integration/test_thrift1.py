@@ -85,6 +85,14 @@ def test_cells_that_share_a_timestamp_share_a_call(ferry, thrift1, relay, target
     assert 3 <= relay.carried("request").count(b"mutateRowsTs") < len(cells) / 10
 
 
+def test_a_row_with_a_timestamp_of_its_own_takes_the_call_for_one_row(ferry, thrift1, relay, target):
+    cells = [c._replace(timestamp=1000 + n // 2) for n, c in enumerate(grid(200))]
+    table, copy = target.table().create().put(cells), target.table().create()
+    ferry.copy(table, thrift1.url(copy))
+    assert_cells(copy, cells, raw=True)
+    assert relay.carried("request").count(b"mutateRowTs") == 200
+
+
 def test_a_wide_row_flows_in_parts(ferry, thrift1, target):
     cells = grid(10) + grid(1, 600, 10_000, first=10) + grid(1, 600, 5, first=10, timestamp=7)
     table, copy = target.table().create().put(cells), target.table().create()
@@ -111,6 +119,15 @@ def test_a_created_table_has_the_common_settings_and_one_region(ferry, thrift1, 
     run = ferry.copy(thrift1.url(table), thrift1.url(copy))
     assert copy.families()["f"].items() >= settings.items()
     assert copy.splits() == [] and "split" in run.stderr
+
+
+def test_a_ttl_is_not_created_without_its_min_versions(ferry, thrift1, target):
+    table = target.table().create({"f": {"VERSIONS": 2, "MIN_VERSIONS": 1, "TTL": 864_000}})
+    copy = target.table()
+    assert "MIN_VERSIONS" in ferry.copy(table, thrift1.url(copy), expect=2).stderr
+    assert not copy.exists()
+    ferry.copy(table, thrift1.url(copy), "--family-option", "MIN_VERSIONS=0")
+    assert copy.families()["f"]["TTL"] == "864000"
 
 
 def test_a_missing_namespace_is_named(ferry, thrift1, table, target):

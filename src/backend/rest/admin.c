@@ -37,6 +37,11 @@ static gboolean exists(Client *client, const char *path, gboolean *out_exists, G
                             fail(error, FERRY_ERROR_DOUBTFUL, "HTTP status 404, and not from the gateway"));
 }
 
+gboolean rest_has_labels(Connection *connection, gboolean *out_has_labels, GError **error)
+{
+    return exists((Client *)connection, "/" LABELS_TABLE "/exists", out_has_labels, error);
+}
+
 static Schema *schema_of(json_t *root)
 {
     Schema *schema = schema_new();
@@ -78,7 +83,12 @@ gboolean rest_describe(Connection *connection, Schema **out_schema, GError **err
 
 gboolean rest_list_regions(Connection *connection, GArray *regions, GError **error)
 {
-    g_autoptr(json_t) root = client_get_json((Client *)connection, "regions", error);
+    Client *client = (Client *)connection;
+    g_autoptr(json_t) root = client_get_json(client, "regions", error);
+    if (root == NULL && client_status(client) == 500) {
+        g_clear_error(error);
+        return backend_fail_unplaced(error);
+    }
     const json_t *list = json_object_get(root, "Region");
     for (gsize i = 0; i < json_array_size(list); i++) {
         const json_t *listed = json_array_get(list, i);
@@ -88,7 +98,7 @@ gboolean rest_list_regions(Connection *connection, GArray *regions, GError **err
                          colon != NULL ? (guint16)g_ascii_strtoull(colon + 1, NULL, 10) : 0,
                          0,
                          json_integer_value(json_object_get(listed, "id"))};
-        g_array_append_val(regions, region);
+        backend_add_region(regions, region);
     }
     return root != NULL;
 }

@@ -50,6 +50,7 @@ gboolean rest_list_regions(Connection *connection, GArray *regions, GError **err
 gboolean rest_create(Connection *connection, const Schema *schema, const GPtrArray *split_keys,
                      GError **error);
 GBytes *rest_cluster_status(Connection *connection, GError **error);
+gboolean rest_has_labels(Connection *connection, gboolean *out_has_labels, GError **error);
 gboolean rest_is_blank(Connection *connection);
 
 /* reads.c */

@@ -1,5 +1,5 @@
 /* Pages, rows by key, and rows in parts. */
-#include "backend/rest/scanner.h"
+#include "backend/rest/ends.h"
 
 /* Only a scanner tells. Any other failure is left to the reads that follow. */
 gboolean rest_check_enabled(Client *client, GError **error)
@@ -16,8 +16,11 @@ gboolean rest_scan(Connection *connection, const Query *query, const KeyRange *r
 {
     Client *client = (Client *)connection;
     Scan scan = {.query = query, .range = range, .rows = page->rows};
-    return scan_once(client, &scan, page, batch, error) && backend_check_rows(range, batch, error) &&
-           (batch->cells.len > 0 || confirm_end(client, &scan, error));
+    if (!scan_once(client, &scan, page, batch, error))
+        return FALSE;
+    if (batch->cells.len == 0)
+        return confirm_end(client, &scan, error);
+    return confirm_start(client, &scan, page, batch, error) && backend_check_rows(range, batch, error);
 }
 
 /* Gives the number of keys that one scanner has dealt with, or 0 after a failure. */

@@ -59,8 +59,8 @@ static gboolean rest_reach(Endpoint *endpoint, GError **error)
     if (g_strv_contains((const char *[]){"version", "status", "namespaces", NULL}, address->table))
         return fail(error, FERRY_ERROR_REFUSED,
                     "REST cannot reach a table of this name; use a Thrift gateway");
-    if (!address_check_parameters(address, (const char *[]){ACCESS_PARAMETERS, KERBEROS_PARAMETERS, NULL},
-                                  error))
+    if (!address_check_parameters(
+            address, (const char *[]){"labels", ACCESS_PARAMETERS, KERBEROS_PARAMETERS, NULL}, error))
         return FALSE;
     Access *access = endpoint->detail = access_new(address, REST_PORT, error);
     endpoint->free_detail = (GDestroyNotify)access_free;
@@ -85,6 +85,7 @@ static gboolean rest_reach(Endpoint *endpoint, GError **error)
 
 const Backend rest_backend = {
     .scheme = "rest",
+    .default_port = REST_PORT,
     .reach = rest_reach,
     .connect = rest_connect,
     .disconnect = rest_disconnect,
@@ -98,6 +99,7 @@ const Backend rest_backend = {
     .get = rest_get,
     .last_key = rest_last_key,
     .cluster_status = rest_cluster_status,
+    .has_labels = rest_has_labels,
     .is_blank = rest_is_blank,
     .open_row = rest_open_row,
     .read_row = rest_read_row,

@@ -24,6 +24,3 @@ gboolean scan_once(Client *client, const Scan *scan, Page *page, Batch *batch, G
 
 /* Gives NULL for none, which may also be a failure that the gateway has swallowed. */
 gboolean find_first_key(Client *client, Scan scan, GBytes **out_key, GError **error);
-
-/* ends.c: fails unless a scan that gave nothing was right to. */
-gboolean confirm_end(Client *client, const Scan *scan, GError **error);

@@ -32,10 +32,10 @@ gboolean thrift_version(Connection *connection, char **out_version, GError **err
     return TRUE;
 }
 
-static HTTableName *name_table(HTTableName *name, const Address *address)
+static HTTableName *name_table(HTTableName *name, const char *namespace_name, const char *table_name)
 {
-    SET_OPTIONAL(name, ns, thrift_bytes(span_of_text(address->namespace_name)));
-    name->qualifier = thrift_bytes(span_of_text(address->table_name));
+    SET_OPTIONAL(name, ns, thrift_bytes(span_of_text(namespace_name)));
+    name->qualifier = thrift_bytes(span_of_text(table_name));
     return name;
 }
 
@@ -68,14 +68,23 @@ static Schema *schema_of(const HTTableDescriptor *descriptor)
     return schema;
 }
 
+static gboolean ask_if_table_exists(Session *session, const char *namespace_name, const char *table_name,
+                                    gboolean *out_exists, GError **error)
+{
+    g_autoptr(HTTableName) name =
+        name_table(g_object_new(H_TYPE_T_TABLE_NAME, NULL), namespace_name, table_name);
+    h_t_h_base_service_if_table_exists(session->client, out_exists, name, &session->complaint,
+                                       &session->failure);
+    return session_finish(session, error);
+}
+
 gboolean thrift2_can_describe(Session *session)
 {
+    const Address *address = session->connection.endpoint->address;
     g_autoptr(GError) failure = NULL;
-    g_autoptr(HTTableName) name =
-        name_table(g_object_new(H_TYPE_T_TABLE_NAME, NULL), session->connection.endpoint->address);
-    h_t_h_base_service_if_table_exists(session->client, &(gboolean){FALSE}, name, &session->complaint,
-                                       &session->failure);
-    return session_finish(session, &failure) || !error_is(failure, FERRY_ERROR_UNSUPPORTED);
+    return ask_if_table_exists(session, address->namespace_name, address->table_name, &(gboolean){FALSE},
+                               &failure) ||
+           !error_is(failure, FERRY_ERROR_UNSUPPORTED);
 }
 
 typedef Connection Lender;
@@ -120,8 +129,9 @@ gboolean thrift2_describe(Connection *connection, Schema **out_schema, GError **
         return lender != NULL && lender->endpoint->backend->describe(lender, out_schema, error);
     }
     Session *session = (Session *)connection;
+    const Address *address = connection->endpoint->address;
     g_autoptr(HTTableName) name =
-        name_table(g_object_new(H_TYPE_T_TABLE_NAME, NULL), connection->endpoint->address);
+        name_table(g_object_new(H_TYPE_T_TABLE_NAME, NULL), address->namespace_name, address->table_name);
     g_autoptr(HTTableDescriptor) descriptor = g_object_new(H_TYPE_T_TABLE_DESCRIPTOR, NULL);
     gboolean exists = FALSE, enabled = FALSE;
 
@@ -141,13 +151,22 @@ gboolean thrift2_describe(Connection *connection, Schema **out_schema, GError **
     return TRUE;
 }
 
+gboolean thrift2_has_labels(Connection *connection, gboolean *out_has_labels, GError **error)
+{
+    if (borrows_schema(connection)) {
+        g_autoptr(Lender) lender = lender_open(connection, error);
+        return lender != NULL && lender->endpoint->backend->has_labels(lender, out_has_labels, error);
+    }
+    return ask_if_table_exists((Session *)connection, "hbase", "labels", out_has_labels, error);
+}
+
 gboolean thrift2_list_regions(Connection *connection, GArray *regions, GError **error)
 {
     Session *session = (Session *)connection;
     g_autoptr(GPtrArray) locations = g_ptr_array_new_with_free_func(g_object_unref);
     h_t_h_base_service_if_get_all_region_locations(session->client, &locations, session->table,
                                                    &session->complaint, &session->failure);
-    if (!session_finish(session, error))
+    if (!session_finish_regions(session, error))
         return FALSE;
     for (guint i = 0; i < locations->len; i++) {
         const HTHRegionLocation *location = locations->pdata[i];
@@ -195,24 +214,21 @@ static const struct {
     {"DATA_BLOCK_ENCODING", "dataBlockEncoding", "NONE - PREFIX DIFF FAST_DIFF - - ROW_INDEX_V1"},
 };
 
-static gboolean set_typed_attribute(HTColumnFamilyDescriptor *wire, const char *attribute, const char *value)
+static void set_typed_attribute(HTColumnFamilyDescriptor *wire, const char *attribute, const char *value)
 {
     for (gsize i = 0; i < G_N_ELEMENTS(typed_attributes); i++) {
         if (!g_str_equal(typed_attributes[i].attribute, attribute))
             continue;
         if (typed_attributes[i].names == NULL) {
             g_object_set(wire, typed_attributes[i].field, (gint)g_ascii_strtoll(value, NULL, 10), NULL);
-            return TRUE;
+            return;
         }
         g_auto(GStrv) names = g_strsplit(typed_attributes[i].names, " ", -1);
         for (gint number = 0; names[number] != NULL; number++) {
-            if (g_ascii_strcasecmp(names[number], value) == 0) {
+            if (g_ascii_strcasecmp(names[number], value) == 0)
                 g_object_set(wire, typed_attributes[i].field, number, NULL);
-                return TRUE;
-            }
         }
     }
-    return FALSE;
 }
 
 static void copy_attributes(GHashTable *wire_attributes, GHashTable *attributes)
@@ -272,7 +288,8 @@ gboolean thrift2_create(Connection *connection, const Schema *schema, const GPtr
     if (!ensure_namespace(session, error))
         return FALSE;
 
-    name_table(descriptor->tableName, connection->endpoint->address);
+    const Address *address = connection->endpoint->address;
+    name_table(descriptor->tableName, address->namespace_name, address->table_name);
     descriptor->__isset_columns = descriptor->__isset_attributes = TRUE;
     for (guint i = 0; i < schema->families->len; i++)
         g_ptr_array_add(descriptor->columns, describe_family(schema->families->pdata[i], bytes_arrive));

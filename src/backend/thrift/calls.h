@@ -18,6 +18,7 @@ gboolean thrift_version(Connection *connection, char **out_version, GError **err
 gboolean thrift2_can_describe(Session *session);
 gboolean thrift2_list_tables(Connection *connection, GPtrArray *names, GError **error);
 gboolean thrift2_describe(Connection *connection, Schema **out_schema, GError **error);
+gboolean thrift2_has_labels(Connection *connection, gboolean *out_has_labels, GError **error);
 gboolean thrift2_list_regions(Connection *connection, GArray *regions, GError **error);
 gboolean thrift2_create(Connection *connection, const Schema *schema, const GPtrArray *split_keys,
                         GError **error);
@@ -40,6 +41,7 @@ gboolean thrift2_delete(Connection *connection, const Cell *const *cells, gsize 
 /* thrift1_admin.c */
 gboolean thrift1_list_tables(Connection *connection, GPtrArray *names, GError **error);
 gboolean thrift1_describe(Connection *connection, Schema **out_schema, GError **error);
+gboolean thrift1_has_labels(Connection *connection, gboolean *out_has_labels, GError **error);
 gboolean thrift1_list_regions(Connection *connection, GArray *regions, GError **error);
 gboolean thrift1_create(Connection *connection, const Schema *schema, const GPtrArray *split_keys,
                         GError **error);

@@ -91,7 +91,8 @@ static gboolean detect_on_socket(Endpoint *endpoint, GError **error)
     Search search = {0};
     g_autoptr(GError) cause = NULL;
     if (!address_check_parameters(
-            address, (const char *[]){"api", "framed", "protocol", "schema", KERBEROS_PARAMETERS, NULL},
+            address,
+            (const char *[]){"api", "framed", "protocol", "schema", "labels", KERBEROS_PARAMETERS, NULL},
             error) ||
         !address_choice(address, "framed", (const char *[]){"false", "true", NULL}, &search.framed, error) ||
         !address_choice(address, "protocol", (const char *[]){"binary", "compact", NULL}, &search.compact,
@@ -122,7 +123,8 @@ static gboolean detect_on_http(Endpoint *endpoint, ThriftDetail *detail, GError 
     endpoint->dialect = DIALECT_HTTP;
     return address_check_parameters(
                endpoint->address,
-               (const char *[]){"api", "schema", ACCESS_PARAMETERS, KERBEROS_PARAMETERS, NULL}, error) &&
+               (const char *[]){"api", "schema", "labels", ACCESS_PARAMETERS, KERBEROS_PARAMETERS, NULL},
+               error) &&
            (detail->access = access_new(endpoint->address, THRIFT_PORT, error)) != NULL &&
            web_reach(endpoint, detail->access, ping_over_web, error);
 }

@@ -91,10 +91,11 @@ gboolean thrift2_scan(Connection *connection, const Query *query, const KeyRange
     Session *session = (Session *)connection;
     g_autoptr(HTScan) scan =
         new_scan(session, query, key_range_start(range), key_range_stop(range), CELLS_PER_RESULT);
-    /* A gateway of that age ignores a scan's limit. */
-    gsize results = borrows_schema(connection)
-                        ? results_of_page(page)
-                        : page->rows * (1 + page->cells_per_row * 2 / CELLS_PER_RESULT) + 1;
+    /* A gateway of that age ignores a scan's limit. Before HBase 1.4 it also ends a result inside a row where
+     * a region server's reply was full, so only a result beyond a row shows that the row is whole. */
+    gboolean is_old = borrows_schema(connection);
+    gsize results =
+        1 + (is_old ? results_of_page(page) : page->rows * (1 + page->cells_per_row * 2 / CELLS_PER_RESULT));
     if (!scan_page(session, scan, (gint32)MIN(results, G_MAXINT32), page, batch, error))
         return FALSE;
     if (batch->cells.len == 0)
@@ -104,7 +105,7 @@ gboolean thrift2_scan(Connection *connection, const Query *query, const KeyRange
 
     /* A row that fills its last result exactly looks unfinished. It is doubted only if that costs little. */
     gboolean may_go_on =
-        session->results.partial || session->results.cells_in_last_result == CELLS_PER_RESULT;
+        is_old || session->results.partial || session->results.cells_in_last_result == CELLS_PER_RESULT;
     gboolean only_row = cell_same_row(batch->cells.at, batch_last(batch));
     if (!page->overflowed)
         page->last_row_cut =

@@ -161,6 +161,15 @@ gboolean session_finish(Session *session, GError **error)
     return failure == NULL || fail_with_exception(session, failure, error);
 }
 
+gboolean session_finish_regions(Session *session, GError **error)
+{
+    if (!g_error_matches(session->failure, THRIFT_APPLICATION_EXCEPTION_ERROR,
+                         THRIFT_APPLICATION_EXCEPTION_ERROR_INTERNAL_ERROR))
+        return session_finish(session, error);
+    session_finish(session, NULL);
+    return backend_fail_unplaced(error);
+}
+
 static gpointer read_struct(Session *session, GType type)
 {
     gpointer object = g_object_new(type, NULL);

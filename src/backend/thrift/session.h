@@ -62,6 +62,9 @@ static inline gboolean session_ping(Session *session, GError **error)
 /* Turns whatever the last call left behind into a FerryError. */
 gboolean session_finish(Session *session, GError **error);
 
+/* The same, after a call that lists regions. */
+gboolean session_finish_regions(Session *session, GError **error);
+
 /* For replies that are read by hand: returns whether a return value of this type comes next. */
 gboolean session_begin_reply(Session *session, const char *method, ThriftType type);
 gboolean session_end_reply(Session *session, GError **error);

@@ -21,6 +21,7 @@ static gboolean thrift_is_blank(Connection *connection)
 
 const Backend thrift2_backend = {
     .scheme = "thrift",
+    .default_port = THRIFT_PORT,
     .reach = thrift_reach,
     .connect = thrift_connect,
     .disconnect = thrift_disconnect,
@@ -33,6 +34,7 @@ const Backend thrift2_backend = {
     .scan = thrift2_scan,
     .get = thrift2_get,
     .last_key = thrift2_last_key,
+    .has_labels = thrift2_has_labels,
     .is_blank = thrift_is_blank,
     .open_row = thrift2_open_row,
     .read_row = thrift2_read_row,
@@ -44,6 +46,7 @@ const Backend thrift2_backend = {
 
 const Backend thrift1_backend = {
     .scheme = "thrift",
+    .default_port = THRIFT_PORT,
     .reach = thrift_reach,
     .connect = thrift_connect,
     .disconnect = thrift_disconnect,
@@ -56,6 +59,7 @@ const Backend thrift1_backend = {
     .scan = thrift1_scan,
     .get = thrift1_get,
     .last_key = thrift1_last_key,
+    .has_labels = thrift1_has_labels,
     .is_blank = thrift_is_blank,
     .open_row = thrift1_open_row,
     .read_row = thrift1_read_row,

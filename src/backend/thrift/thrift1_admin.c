@@ -8,20 +8,34 @@ gboolean thrift1_list_tables(Connection *connection, GPtrArray *names, GError **
     return session_finish(session, error);
 }
 
+/* A missing table has none. */
+static GPtrArray *ask_for_regions(Session *session, const GByteArray *table, GError **error)
+{
+    g_autoptr(GPtrArray) infos = g_ptr_array_new_with_free_func(g_object_unref);
+    h_hbase_if_get_table_regions(session->client1, &infos, table, &session->complaint, &session->failure);
+    return session_finish_regions(session, error) ? g_steal_pointer(&infos) : NULL;
+}
+
+gboolean thrift1_has_labels(Connection *connection, gboolean *out_has_labels, GError **error)
+{
+    g_autoptr(GByteArray) table = thrift_bytes(span_of_text(LABELS_TABLE));
+    g_autoptr(GPtrArray) infos = ask_for_regions((Session *)connection, table, error);
+    *out_has_labels = infos != NULL && infos->len > 0;
+    return infos != NULL;
+}
+
 gboolean thrift1_list_regions(Connection *connection, GArray *regions, GError **error)
 {
     Session *session = (Session *)connection;
-    g_autoptr(GPtrArray) infos = g_ptr_array_new_with_free_func(g_object_unref);
-    h_hbase_if_get_table_regions(session->client1, &infos, session->table, &session->complaint,
-                                 &session->failure);
-    if (!session_finish(session, error))
+    g_autoptr(GPtrArray) infos = ask_for_regions(session, session->table, error);
+    if (infos == NULL)
         return FALSE;
     for (guint i = 0; i < infos->len; i++) {
         const HTRegionInfo *info = infos->pdata[i];
         Region region = {
             key_range_of(span_of_thrift_bytes(info->startKey), span_of_thrift_bytes(info->endKey)),
             g_strdup(info->serverName != NULL ? info->serverName : ""), (guint16)info->port, 0, info->id};
-        g_array_append_val(regions, region);
+        backend_add_region(regions, region);
     }
     return TRUE;
 }
@@ -94,8 +108,16 @@ gboolean thrift1_create(Connection *connection, const Schema *schema,
     Session *session = (Session *)connection;
     g_autoptr(GPtrArray) families = g_ptr_array_new_with_free_func(g_object_unref);
     HAlreadyExists *exists = NULL;
-    for (guint i = 0; i < schema->families->len; i++)
-        g_ptr_array_add(families, describe_family(schema->families->pdata[i]));
+    for (guint i = 0; i < schema->families->len; i++) {
+        const Family *family = schema->families->pdata[i];
+        if (family->retention.ttl_ms > 0 && family->retention.min_versions > 0)
+            return fail(
+                error, FERRY_ERROR_REFUSED,
+                "Thrift1 cannot set MIN_VERSIONS, so the TTL would remove cells that the source keeps; "
+                "create the table beforehand, use another gateway, or add --family-option "
+                "MIN_VERSIONS=0");
+        g_ptr_array_add(families, describe_family(family));
+    }
     h_hbase_if_create_table(session->client1, session->table, families, &session->complaint,
                             &session->bad_argument, &exists, &session->failure);
     if (exists != NULL) {

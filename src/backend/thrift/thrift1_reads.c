@@ -1,6 +1,7 @@
 /* Thrift1's scans and gets. They have no lower bound in time, so that is applied here. */
 #include "backend/thrift/calls.h"
 #include "backend/thrift/scanner.h"
+#include "backend/thrift/thrift1_results.h"
 #include "backend/thrift/thrift1_versions.h"
 
 enum {
@@ -12,112 +13,6 @@ enum {
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HScan, g_object_unref)
-
-/* The reading of one list<TRowResult>. It is read to its end even if the batch is full, since the scanner
- * must be closed on the same connection. */
-typedef struct {
-    Session *session;
-    const Query *query;
-    Batch *batch;
-    gsize most_bytes;
-    gsize results, bytes, cells_in_last_result;
-    gboolean overflowed, last_row_cut;
-    Batch *passing; /* for cells that may not be kept */
-    Span row;
-} Reading;
-
-static void keep_cell(Reading *reading, const Cell *cell)
-{
-    Batch *batch = reading->batch;
-    if (cell->timestamp < reading->query->since || reading->overflowed)
-        return;
-    reading->overflowed = batch->bytes >= reading->most_bytes && batch->cells.len > 0;
-    if (reading->overflowed)
-        reading->last_row_cut = cell_same_row(cell, batch_last(batch));
-    else
-        batch_add_copy(batch, cell);
-}
-
-/* A map's entry is a TColumn without its fields' headers. */
-static void read_column(Reading *reading, gboolean is_entry)
-{
-    Session *session = reading->session;
-    Link *link = session->link;
-    gboolean is_kept = reading->query->since == 0 && reading->batch->bytes < reading->most_bytes;
-    Batch *into = is_kept ? reading->batch : reading->passing;
-    Cell cell = {.row = reading->row};
-    Span column = is_entry ? wire_read_span(link, into) : (Span){0};
-    if (is_entry)
-        read_cell_contents(session, into, &cell);
-    for (Field field = {0}; !is_entry && wire_read_field(link, &field);) {
-        if (wire_is(&field, 1, T_STRING))
-            column = wire_read_span(link, into);
-        else if (wire_is(&field, 2, T_STRUCT))
-            read_cell_contents(session, into, &cell);
-        else
-            results_skip_field(session->protocol, &field);
-    }
-    reading->bytes += cell.value.len + column.len + sizeof cell;
-    if (!cell_set_column(&cell, column) || cell.type != CELL_PUT || cell.row.len == 0)
-        link_fail_garbled(link, "an incomplete cell");
-    else if (is_kept)
-        batch_add(into, &cell);
-    else
-        keep_cell(reading, &cell);
-    if (!is_kept)
-        batch_clear(reading->passing);
-}
-
-static void read_key(Reading *reading)
-{
-    Session *session = reading->session;
-    Span key = {session->results.row, wire_read_length(session->link, ROW_KEY_MAX)};
-    link_read(session->link, session->results.row, key.len);
-    const Cell *last = batch_last(reading->batch);
-    int order = last != NULL ? span_compare(last->row, key) : -1;
-    if (order > 0)
-        link_fail_garbled(session->link, "rows out of order");
-    if (order == 0)
-        reading->row = last->row;
-    else if (reading->query->since == 0 && reading->batch->bytes < reading->most_bytes)
-        reading->row = batch_keep(reading->batch, key);
-    else
-        reading->row = key;
-}
-
-static void read_result(Reading *reading)
-{
-    Link *link = reading->session->link;
-    Batch *batch = reading->batch;
-    reading->row = (Span){0};
-    for (Field field = {0}; wire_read_field(link, &field);) {
-        gboolean is_map = wire_is(&field, 2, T_MAP);
-        gsize first = batch->cells.len;
-        if (wire_is(&field, 1, T_STRING)) {
-            read_key(reading);
-        } else if (is_map || wire_is(&field, 3, T_LIST)) {
-            reading->cells_in_last_result = is_map ? wire_read_map(link) : wire_read_list(link);
-            for (gsize i = 0; i < reading->cells_in_last_result && link->error == NULL; i++)
-                read_column(reading, is_map);
-        } else {
-            results_skip_field(reading->session->protocol, &field);
-        }
-        /* Java orders the map by signed bytes. */
-        if (is_map && batch->cells.len > first)
-            cells_sort((Cells){batch->cells.at + first, batch->cells.len - first});
-    }
-}
-
-static gboolean read_results(Reading *reading, const char *method, GError **error)
-{
-    Session *session = reading->session;
-    g_autoptr(Batch) passing = reading->passing = batch_new();
-    reading->bytes = 0;
-    reading->results = session_begin_reply(session, method, T_LIST) ? wire_read_list(session->link) : 0;
-    for (gsize i = 0; i < reading->results && session->link->error == NULL; i++)
-        read_result(reading);
-    return session_end_reply(session, error);
-}
 
 static gboolean read_scanner(Reading *reading, GError **error)
 {
@@ -169,20 +64,33 @@ static gboolean open_scanner(Session *session, const GByteArray *table, const HS
     return session->scanner_open;
 }
 
+/* Whether the batch's last row may go on in the scanner's next result. Before HBase 1.4 a result also ends
+ * inside a row where a region server's reply was full, and Thrift1 does not tell those releases from later
+ * ones. */
+static gboolean may_be_in_row(const Reading *reading)
+{
+    gboolean is_old = (reading->session->connection.endpoint->dialect & DIALECT_OLD) != 0;
+    return reading->query->filter == NULL && (is_old || reading->cells_in_last_result == CELLS_PER_RESULT) &&
+           span_equal(reading->row, batch_last(reading->batch)->row);
+}
+
+/* Reads on until a row is whole, the batch is full, or the scanner has ended. */
 static gboolean read_until_found(Reading *reading, Page *page, GError **error)
 {
     Session *session = reading->session;
-    gboolean more = TRUE;
-    for (session->results_per_call = (gint32)results_of_page(page); more && reading->batch->cells.len == 0;) {
+    const Batch *batch = reading->batch;
+    gboolean more, in_row;
+    session->results_per_call = (gint32)results_of_page(page);
+    do {
         if (!read_scanner(reading, error))
             return FALSE;
         more = reading->results >= (gsize)session->results_per_call;
+        in_row = more && batch->cells.len > 0 && may_be_in_row(reading);
         scanner_resize_calls(session, reading->results, reading->bytes);
-    }
+    } while (more && !reading->overflowed &&
+             (batch->cells.len == 0 || (in_row && cell_same_row(batch->cells.at, batch_last(batch)))));
     page->overflowed = reading->overflowed;
-    page->last_row_cut = reading->overflowed ? reading->last_row_cut
-                                             : more && reading->cells_in_last_result == CELLS_PER_RESULT &&
-                                                   span_equal(reading->row, batch_last(reading->batch)->row);
+    page->last_row_cut = reading->overflowed ? reading->last_row_cut : in_row;
     return TRUE;
 }
 
@@ -219,17 +127,18 @@ static gboolean add_versions_of_page(Session *session, const Query *query, Cells
 {
     gint64 timestamps[MOST_TIMESTAMPS_TO_SCAN + 1];
     gsize count = 0;
-    for (gsize i = 0; i < newest.len && count <= MOST_TIMESTAMPS_TO_SCAN; i++) {
+    Cells whole = whole_rows_of(newest, page);
+    for (gsize i = 0; i < whole.len && count <= MOST_TIMESTAMPS_TO_SCAN; i++) {
         gsize known = 0;
         while (known < count && timestamps[known] != newest.at[i].timestamp)
             known++;
         timestamps[known] = newest.at[i].timestamp;
         count += known == count;
     }
-    gboolean pays = count <= MOST_TIMESTAMPS_TO_SCAN && newest.len > 4 * count && !page->last_row_cut;
+    gboolean pays = count <= MOST_TIMESTAMPS_TO_SCAN && whole.len > 4 * count;
     g_autofree guint8 *lone = pays ? memset(g_malloc(newest.len), TRUE, newest.len) : NULL;
     for (gsize i = 0; pays && i < count; i++) {
-        if (timestamps[i] > query->since && !scan_before(session, query, newest, timestamps[i], lone, error))
+        if (timestamps[i] > query->since && !scan_before(session, query, whole, timestamps[i], lone, error))
             return FALSE;
     }
     return versions_fetch(session, query, newest, lone, page, batch, error);

@@ -2,6 +2,7 @@
 
 #include "backend/thrift/calls.h"
 #include "backend/thrift/request.h"
+#include "backend/thrift/thrift1_results.h"
 
 enum {
     /* Calls must fit the sockets' buffers, or both ends would wait to write. */
@@ -9,24 +10,6 @@ enum {
     /* From so many columns on it pays to ask first whether the family has any older version. */
     LEAST_COLUMNS_TO_SURVEY = 3,
 };
-
-void read_cell_contents(Session *session, Batch *batch, Cell *cell)
-{
-    Link *link = session->link;
-    cell->type = CELL_PUT;
-    cell->timestamp = -1;
-    cell->value = span_of_text("");
-    for (Field field = {0}; wire_read_field(link, &field);) {
-        if (wire_is(&field, 1, T_STRING))
-            cell->value = wire_read_span(link, batch);
-        else if (wire_is(&field, 2, T_I64))
-            cell->timestamp = wire_read_i64(link);
-        else
-            results_skip_field(session->protocol, &field);
-    }
-    if (cell->timestamp < 0)
-        link_fail_garbled(link, "an incomplete cell");
-}
 
 static gint64 versions_of_family(const Session *session, const Query *query, Span family)
 {
@@ -175,18 +158,23 @@ static gsize fetch_columns(Session *session, const Query *query, Cells newest, c
     return count;
 }
 
+Cells whole_rows_of(Cells newest, const Page *page)
+{
+    Cells whole = newest;
+    while (page != NULL && page->last_row_cut && whole.len > 0 &&
+           cell_same_row(&newest.at[whole.len - 1], &newest.at[newest.len - 1]))
+        whole.len--;
+    return whole;
+}
+
 gboolean versions_fetch(Session *session, const Query *query, Cells newest, const guint8 *lone, Page *page,
                         Batch *batch, GError **error)
 {
     g_autofree guint8 *settled = g_malloc0(newest.len + 1);
-    Cells whole_rows = newest;
+    Cells whole_rows = whole_rows_of(newest, page);
     for (gsize i = 0; i < newest.len; i++)
-        settled[i] =
-            (lone != NULL && lone[i]) || versions_of_family(session, query, newest.at[i].family) == 1;
-    /* The caller drops a row that was cut. */
-    while (page != NULL && page->last_row_cut && whole_rows.len > 0 &&
-           cell_same_row(&newest.at[whole_rows.len - 1], &newest.at[newest.len - 1]))
-        settled[--whole_rows.len] = TRUE;
+        settled[i] = i >= whole_rows.len || (lone != NULL && lone[i]) ||
+                     versions_of_family(session, query, newest.at[i].family) == 1;
     if (page != NULL && has_whole_families(query) &&
         !survey_families(session, query, whole_rows, settled, error))
         return FALSE;

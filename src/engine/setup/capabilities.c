@@ -1,6 +1,30 @@
 /* What a job may not ask of the back ends that it has. docs/gateways.md has the table. */
 #include "engine/setup/setup.h"
 
+/* A gateway hands cells on without their labels, and so only the cluster as a whole can be judged. */
+static gboolean check_labels(Table *source, GError **error)
+{
+    int ignored;
+    if (source->endpoint.backend->has_labels == NULL)
+        return TRUE;
+    if (!address_choice(source->endpoint.address, "labels", (const char *[]){"ignore", NULL}, &ignored,
+                        error))
+        return FALSE;
+    if (ignored >= 0)
+        return TRUE;
+    for (g_auto(Attempt) attempt = {.table = source}; attempt_next(&attempt, error);) {
+        gboolean has_labels = FALSE;
+        if (attempt.backend->has_labels(attempt.connection, &has_labels, &attempt.error))
+            return !has_labels ||
+                   fail(error, FERRY_ERROR_REFUSED,
+                        "the source's cluster uses visibility labels, which a gateway hides, so a labelled "
+                        "cell's copy would be open to every reader; use an hbase:// address, which tells "
+                        "whether this table has any, or add labels=ignore to the source's address");
+    }
+    g_prefix_error(error, "looking for " LABELS_TABLE ", which labels=ignore skips: ");
+    return FALSE;
+}
+
 gboolean check_capabilities(const Job *job, GError **error)
 {
     const JobSettings *settings = job->settings;
@@ -32,6 +56,8 @@ gboolean check_capabilities(const Job *job, GError **error)
         if (refusals[i].applies)
             return fail(error, FERRY_ERROR_REFUSED, "%s", refusals[i].why);
     }
+    if (settings->kind != JOB_VERIFY && !check_labels(job->source, error))
+        return FALSE;
 
     if (misses_deletes)
         g_message("the source's gateway cannot show delete markers, so deletes arrive with sweeps");

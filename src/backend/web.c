@@ -151,6 +151,24 @@ gboolean web_begin(Web *web, const WebRequest *request, GError **error)
     return web->settled && check_status(web, error);
 }
 
+static char *composed_path(const char *target)
+{
+    g_autofree char *path = g_uri_unescape_segment(target, target + strcspn(target, "?"), NULL);
+    return path != NULL ? g_utf8_normalize(path, -1, G_NORMALIZE_NFC) : NULL;
+}
+
+/* Java joins letters and their accents in a redirect, which then names another file than was asked for. */
+static char *location_as_asked(const char *location, const char *asked)
+{
+    const char *host = strstr(location, "://");
+    const char *target = host != NULL ? host + strlen("://") + strcspn(host + strlen("://"), "/?") : "";
+    g_autofree char *given = composed_path(target), *wanted = composed_path(asked);
+    if (given == NULL || g_strcmp0(given, wanted) != 0)
+        return g_strdup(location);
+    return g_strdup_printf("%.*s%.*s%s", (int)(target - location), location, (int)strcspn(asked, "?"), asked,
+                           target + strcspn(target, "?"));
+}
+
 gboolean web_begin_and_follow(Web *web, const WebRequest *request, gboolean in_parts, GError **error)
 {
     const HttpReply *reply = http_reply(web->http);
@@ -158,7 +176,7 @@ gboolean web_begin_and_follow(Web *web, const WebRequest *request, gboolean in_p
         return FALSE;
     if (reply->status / 100 != 3 || reply->location == NULL)
         return check_status(web, error);
-    g_autofree char *url = g_strdup(reply->location), *home = url_of(web, "", "/");
+    g_autofree char *url = location_as_asked(reply->location, request->path), *home = url_of(web, "", "/");
     if (!g_str_has_prefix(url, "https://") && !g_str_has_prefix(url, "http://"))
         return fail(error, FERRY_ERROR_FAILED, "the server redirects to something else than an HTTP address");
     if (web->access->tls && !g_str_has_prefix(url, "https://"))

@@ -107,7 +107,7 @@ static char *describe(const DistcpTally *tally)
         gint64 count;
         const char *what;
     } others[] = {
-        {tally->skipped, "skipped"}, {tally->withheld, "left with another size"},
+        {tally->skipped, "skipped"}, {tally->withheld, "different and left"},
         {tally->failed, "failed"},   {tally->renamed, "renamed"},
         {tally->deleted, "deleted"},
     };

@@ -50,6 +50,8 @@ static void add_counters(GString *text, const Job *job)
     add_line(text, counts[COUNT_DELETED], dry_run ? "would be deleted" : "deleted", NULL);
     add_line(text, counts[COUNT_STALE], "stale",
              "deleted on the source and left on the target; 'sync --once --sweep' deletes them");
+    add_line(text, job->repeated_cells, "repeated",
+             "the files have a later cell with the same row, column and time");
     add_line(text, counts[COUNT_ALLOWED], "allowed",
              "the tables' TTLs or VERSIONS explain that only one side has them");
 }
@@ -118,6 +120,7 @@ json_t *summary_json(const Job *job, const Outcome *outcome)
     json_object_set_new(summary, "report", json_text_or_null(outcome->has_report ? job->report_path : NULL));
     json_object_set_new(summary, "state", json_text_or_null(job_keeps_state(job) ? job->state_path : NULL));
     if (job_imports(job)) {
+        json_object_set_new(summary, "repeated", json_integer(job->repeated_cells));
         json_object_set_new(summary, "bad_lines", json_integer(job->bad_lines));
         json_object_set_new(summary, "rejects",
                             json_text_or_null(job->bad_lines > 0 ? job->rejects_path : NULL));

@@ -59,7 +59,7 @@ typedef struct {
     State *state;
     char *state_path, *report_path, *rejects_path;
     GPtrArray *relatives; /* NULL for none; see state/relatives.h */
-    gint64 bad_lines;
+    gint64 bad_lines, repeated_cells;
     gboolean starts_anew; /* an export that has nothing to resume */
     gboolean has_ledger, past_cutover, has_turn;
     Throttle *_Atomic throttle;

@@ -4,6 +4,8 @@
 #include "core/error.h"
 #include "format/bytes.h"
 
+#define GZIP_MAGIC "\x1F\x8B"
+
 /* The most that one record or block may hold, compressed or not. */
 #define BLOCK_MOST_BYTES ((gsize)256 << 20)
 

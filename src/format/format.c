@@ -39,32 +39,76 @@ const FileFormat *format_by_extension(const char *path)
     return NULL;
 }
 
-static const FileFormat *choose_format(const CellFile *file, GError **error)
+#define FROM_SPREADSHEET "a spreadsheet or a zip archive; save the sheet as CSV, or unpack the archive"
+#define PACKED_FOR(command)                                                                                  \
+    "compressed, and not with gzip; unpack it, or pipe '" command " FILE' into the path -"
+
+/* What people take for text, and is none. NULL for anything else. */
+static const char *describe_foreign(const FileReader *reader)
+{
+    static const struct {
+        const char *start, *extension, *what;
+    } kinds[] = {
+        {"PK\x03\x04", NULL, FROM_SPREADSHEET},
+        {"\xD0\xCF\x11\xE0", NULL, FROM_SPREADSHEET},
+        {"\x28\xB5\x2F\xFD", NULL, PACKED_FOR("zstd -dc")},
+        {"\xFD\x37zXZ", NULL, PACKED_FOR("xz -dc")},
+        {"\x04\x22\x4D\x18", NULL, PACKED_FOR("lz4 -dc")},
+        {"BZh", ".bz2", PACKED_FOR("bzip2 -dc")},
+        {"", ".snappy", PACKED_FOR("hadoop fs -text")},
+        {"", ".deflate", PACKED_FOR("hadoop fs -text")},
+        {"", ".lz4", PACKED_FOR("hadoop fs -text")},
+        {"PAR1\x15", NULL, "Parquet; convert it to CSV or JSON Lines"},
+        {"ORC", ".orc", "ORC; convert it to CSV or JSON Lines"},
+        {"Obj\x01", ".avro", "Avro; convert it to CSV or JSON Lines"},
+    };
+    for (gsize i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        if (span_starts_with(reader->ahead, kinds[i].start, strlen(kinds[i].start)) &&
+            (kinds[i].extension == NULL || g_str_has_suffix(reader->path, kinds[i].extension)))
+            return kinds[i].what;
+    }
+    return NULL;
+}
+
+/* NULL if nothing tells. */
+static const FileFormat *guess_format(const CellFile *file)
 {
     const ReadSettings *settings = file->settings;
-    if (settings->format != NULL)
-        return format_named(settings->format, error);
     for (gsize i = 0; i < G_N_ELEMENTS(formats); i++) {
         if (formats[i]->recognise != NULL && formats[i]->recognise(file->reader.ahead))
             return formats[i];
     }
     const FileFormat *format = format_by_extension(file->reader.path);
-    if (format != NULL)
-        return format;
-    if (settings->fields != NULL || settings->separator != NULL || settings->header)
-        return &tsv_format;
+    gboolean has_fields = settings->fields != NULL || settings->separator != NULL || settings->header;
+    return format == NULL && has_fields ? &tsv_format : format;
+}
+
+static gboolean fail_untold(const FileReader *reader, GError **error)
+{
     g_autofree char *names = list_formats();
-    reader_set_error(&file->reader, 0, error, "%s; if it is not damaged, give --format: %s",
-                     file->reader.ahead.len > 0 ? "neither the first bytes nor the name tell the format"
-                                                : "the file is empty",
-                     names);
-    return NULL;
+    const char *cause = "neither the first bytes nor the name tell the format; if it is not damaged";
+    if (reader->ahead.len == 0)
+        cause = "the file is empty; if it is not damaged";
+    else if (span_starts_with(reader->ahead, GZIP_MAGIC, strlen(GZIP_MAGIC)))
+        cause = "only text is read through gzip, so unpack anything else first; for text";
+    return fail_at(reader, 0, error, "%s, give --format: %s", cause, names);
 }
 
 gboolean cell_file_choose_format(CellFile *file, GError **error)
 {
-    return file->format != NULL || (reader_fill(&file->reader, HEAD_BYTES, error) &&
-                                    (file->format = choose_format(file, error)) != NULL);
+    if (file->format != NULL)
+        return TRUE;
+    if (!reader_fill(&file->reader, HEAD_BYTES, error))
+        return FALSE;
+    const char *named = file->settings->format;
+    const FileFormat *format = named != NULL ? format_named(named, error) : guess_format(file);
+    if (named != NULL && format == NULL)
+        return FALSE;
+    const char *foreign = format == NULL || format->is_text ? describe_foreign(&file->reader) : NULL;
+    if (foreign != NULL)
+        return fail(error, FERRY_ERROR_REFUSED, "%s is %s", file->reader.path, foreign);
+    file->format = format;
+    return format != NULL || fail_untold(&file->reader, error);
 }
 
 gboolean cell_file_open(CellFile *file, GError **error)

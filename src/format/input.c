@@ -1,5 +1,7 @@
 #include "format/input.h"
 
+#include "format/table_index.h"
+
 enum {
     /* Deeper than any layout, and so a loop of links. */
     MOST_DEPTH = 16,
@@ -45,40 +47,85 @@ static gboolean match_manifest(Input *input, const char *folder, const Manifest 
                 (const char *)missing[0]);
 }
 
-static gboolean has_name(GPtrArray *names, const char *name)
+static const char *name_at(const GArray *entries, guint index)
 {
-    return g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL);
+    return g_array_index(entries, FolderEntry, index).name;
 }
 
-static gboolean check_finished(const char *folder, GPtrArray *names, const Manifest *manifest, GError **error)
+static gboolean has_name(const GArray *entries, const char *name)
+{
+    guint at = 0;
+    while (at < entries->len && !g_str_equal(name_at(entries, at), name))
+        at++;
+    return at < entries->len;
+}
+
+/* Of a stock export's part or of its .crc file; -1 for any other name. */
+static gint64 part_number(const char *name)
+{
+    gboolean is_crc = *name == '.';
+    if (!g_pattern_match_simple(is_crc ? ".part-m-?????.crc" : "part-m-?????", name))
+        return -1;
+    char *end;
+    const char *digits = strrchr(name, '-') + 1;
+    gint64 number = g_ascii_strtoll(digits, &end, 10);
+    return end - digits == 5 ? number : -1;
+}
+
+/* The stock Export writes a part for each number, even an empty one. */
+static gboolean check_no_gap(const char *folder, const GArray *entries, GError **error)
+{
+    gint64 next = 0, highest = -1;
+    for (guint i = 0; i < entries->len; i++) {
+        gint64 number = part_number(name_at(entries, i));
+        highest = MAX(highest, number);
+        next += number == next && *name_at(entries, i) != '.';
+    }
+    return next > highest ||
+           fail(error, FERRY_ERROR_REFUSED,
+                "%s/part-m-%05" G_GINT64_FORMAT
+                " is missing from the export; fetch it again, or remove _SUCCESS to read the rest",
+                folder, next);
+}
+
+static gboolean check_finished(const char *folder, const GArray *entries, const Manifest *manifest,
+                               GError **error)
 {
     if (manifest != NULL)
         return manifest->complete || fail(error, FERRY_ERROR_REFUSED,
                                           "the export %s is not finished; run its command again", folder);
-    if (has_name(names, "_temporary") && !has_name(names, "_SUCCESS"))
+    for (guint i = 0; i < entries->len; i++) {
+        const char *name = name_at(entries, i);
+        if (g_str_has_prefix(name, DISTCP_PREFIX) || g_str_has_suffix(name, "._COPYING_"))
+            return fail(error, FERRY_ERROR_REFUSED,
+                        "%s/%s shows that a copy into this folder has not finished; finish it, or remove "
+                        "that file if it is a leftover",
+                        folder, name);
+    }
+    if (has_name(entries, "_SUCCESS"))
+        return check_no_gap(folder, entries, error);
+    if (has_name(entries, "_temporary"))
         return fail(error, FERRY_ERROR_REFUSED,
                     "%s holds _temporary and no _SUCCESS, so the job that writes it has not finished",
                     folder);
-    if (has_name(names, "part-m-00000") && !has_name(names, "_SUCCESS"))
+    if (has_name(entries, "part-m-00000"))
         g_warning("%s has no _SUCCESS; make sure that all its parts are there", folder);
     return TRUE;
 }
 
-static gboolean check_tables_are_there(Input *input, const char *folder, GPtrArray *names, GError **error)
+static gboolean check_tables_are_there(Input *input, const char *folder, const GArray *entries,
+                                       GError **error)
 {
-    if (!has_name(names, TABLE_INDEX_NAME))
-        return TRUE;
-    g_autofree char *path = path_join(folder, TABLE_INDEX_NAME);
-    g_autoptr(GBytes) index = store_read_all(input->store, path, (gsize)16 << 20, error);
-    if (index == NULL)
+    g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func(g_free);
+    if (has_name(entries, TABLE_INDEX_NAME) &&
+        !table_list_read(input->store, folder, TABLE_INDEX_NAME, tables, error))
         return FALSE;
-    g_autofree char *text = g_strndup(g_bytes_get_data(index, NULL), g_bytes_get_size(index));
-    g_auto(GStrv) tables = g_strsplit_set(g_strdelimit(text, ":", '~'), "\r\n", -1);
-    for (char **table = tables; *table != NULL; table++) {
-        if (**table != '\0' && !has_name(names, *table))
+    for (guint i = 0; i < tables->len; i++) {
+        g_autofree char *name = table_file_name(tables->pdata[i]);
+        if (!has_name(entries, name))
             return fail(error, FERRY_ERROR_REFUSED,
                         "%s/%s is missing from the export; fetch it again, or finish the export", folder,
-                        *table);
+                        name);
     }
     return TRUE;
 }
@@ -99,11 +146,9 @@ gboolean input_check_one_table(const Input *input, GError **error)
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-static gboolean add_path(Input *input, const char *path, int depth, GError **error)
+static gboolean add_path(Input *input, const char *path, const FileInfo *info, int depth, GError **error)
 {
-    InputFile file = {0};
-    if (!input->store->stat(input->store, path, &file.info, error))
-        return FALSE;
+    InputFile file = {.info = *info};
     if (file.info.kind == FILE_MISSING)
         return fail(error, FERRY_ERROR_REFUSED, "%s does not exist", path);
     if (file.info.kind != FILE_FOLDER) {
@@ -116,21 +161,23 @@ static gboolean add_path(Input *input, const char *path, int depth, GError **err
         return fail(error, FERRY_ERROR_REFUSED, "%s lies over %d folders deep", path, MOST_DEPTH);
 
     Manifest *manifest = NULL;
-    g_autoptr(GPtrArray) names = store_list(input->store, path, error);
-    if (names == NULL || !manifest_read(input->store, path, &manifest, error))
+    g_autoptr(GArray) entries = store_list_entries(input->store, path, error);
+    if (entries == NULL || !manifest_read(input->store, path, &manifest, error))
         return FALSE;
     g_ptr_array_add(input->manifests, manifest);
-    if (!check_finished(path, names, manifest, error) || !check_tables_are_there(input, path, names, error))
+    if (!check_finished(path, entries, manifest, error) ||
+        !check_tables_are_there(input, path, entries, error))
         return FALSE;
     guint first = input->files->len;
-    for (guint i = 0; i < names->len; i++) {
-        const char *name = names->pdata[i];
+    for (guint i = 0; i < entries->len; i++) {
+        const char *name = name_at(entries, i);
         g_autofree char *inner = path_join(path, name);
         /* Hadoop's rule, but for a manifest's families. */
         gboolean hidden =
             *name == '.' ||
             (*name == '_' && (manifest == NULL || !schema_find_family(manifest->schema, span_of_text(name))));
-        if (!hidden && !add_path(input, inner, depth + 1, error))
+        if (!hidden &&
+            !add_path(input, inner, &g_array_index(entries, FolderEntry, i).info, depth + 1, error))
             return FALSE;
     }
     return manifest == NULL || match_manifest(input, path, manifest, first, error);
@@ -144,7 +191,9 @@ Input *input_open(const char *location, const ReadSettings *settings, GCancellab
     input->manifests = g_ptr_array_new_with_free_func((GDestroyNotify)manifest_free);
     g_array_set_clear_func(input->files, clear_file);
     input->store = store_open(location, stop, &input->path, error);
-    if (input->store == NULL || !add_path(input, input->path, 0, error))
+    FileInfo info;
+    if (input->store == NULL || !input->store->stat(input->store, input->path, &info, error) ||
+        !add_path(input, input->path, &info, 0, error))
         return NULL;
     input->manifest = input->manifests->len > 0 ? input->manifests->pdata[0] : NULL;
     if (input->files->len > 0 || input->manifest != NULL)
@@ -169,11 +218,19 @@ gboolean input_begin(CellFile *cells, GError **error)
 gboolean input_end(InputFile *file, CellFile *cells, GError **error)
 {
     file->precedence = cells->precedence;
-    return reader_end_checksums(&cells->reader, &file->hash, error) &&
-           (file->part == NULL || file->part->hash == file->hash ||
-            fail(error, FERRY_ERROR_REFUSED,
-                 "%s has been altered since the export: its checksum is not the manifest's; fetch it again",
-                 file->path));
+    if (!reader_end_checksums(&cells->reader, &file->hash, error))
+        return FALSE;
+    /* HDFS gives out the bytes of an open file, while its listed size and time stand still. */
+    if (file->info.kind == FILE_PLAIN && cells->reader.offset != file->info.size)
+        return fail(
+            error, FERRY_ERROR_REFUSED,
+            "%s gave %" G_GINT64_FORMAT " bytes, and is listed with %" G_GINT64_FORMAT
+            "; it is still being written or was cut on the way, so run the command again once it rests",
+            file->path, cells->reader.offset, file->info.size);
+    return file->part == NULL || file->part->hash == file->hash ||
+           fail(error, FERRY_ERROR_REFUSED,
+                "%s has been altered since the export: its checksum is not the manifest's; fetch it again",
+                file->path);
 }
 
 static int compare_precedence(const void *a, const void *b)

@@ -108,32 +108,32 @@ static gboolean local_stat(G_GNUC_UNUSED FileStore *store, const char *path, Fil
     return TRUE;
 }
 
-static gboolean local_list(G_GNUC_UNUSED FileStore *store, const char *path, GPtrArray *names, GError **error)
+static gboolean add_entry(FileStore *store, const char *folder, const char *name, GArray *entries,
+                          GError **error)
+{
+    if (g_str_equal(name, ".") || g_str_equal(name, ".."))
+        return TRUE;
+    g_autofree char *path = path_join(folder, name);
+    FolderEntry entry = {.is_link = g_file_test(path, G_FILE_TEST_IS_SYMLINK)};
+    if (!local_stat(store, path, &entry.info, entry.is_link ? NULL : error) && !entry.is_link)
+        return FALSE;
+    entry.name = g_strdup(name);
+    g_array_append_val(entries, entry);
+    return TRUE;
+}
+
+/* GDir would take a failed read for the folder's end. */
+static gboolean local_list_entries(FileStore *store, const char *path, GArray *entries, GError **error)
 {
     DIR *folder = opendir(path);
     if (folder == NULL)
         return fail_errno("list", path, error);
-    for (const struct dirent *entry; errno = 0, (entry = readdir(folder)) != NULL;) {
-        if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, ".."))
-            g_ptr_array_add(names, g_strdup(entry->d_name));
-    }
-    gboolean listed = errno == 0 || fail_errno("list", path, error);
+    gboolean listed = TRUE;
+    for (const struct dirent *found; listed && (errno = 0, found = readdir(folder)) != NULL;)
+        listed = add_entry(store, path, found->d_name, entries, error);
+    listed = listed && (errno == 0 || fail_errno("list", path, error));
     closedir(folder);
     return listed;
-}
-
-static gboolean local_list_entries(FileStore *store, const char *path, GArray *entries, GError **error)
-{
-    g_autoptr(GPtrArray) names = store_list(store, path, error);
-    for (guint i = 0; names != NULL && i < names->len; i++) {
-        g_autofree char *child = path_join(path, names->pdata[i]);
-        FolderEntry entry = {.is_link = g_file_test(child, G_FILE_TEST_IS_SYMLINK)};
-        if (!local_stat(store, child, &entry.info, entry.is_link ? NULL : error) && !entry.is_link)
-            return FALSE;
-        entry.name = g_steal_pointer(&names->pdata[i]);
-        g_array_append_val(entries, entry);
-    }
-    return names != NULL;
 }
 
 static Handle *handle_new(FileStore *store, const char *path, int fd)
@@ -297,7 +297,6 @@ FileStore *local_store_new(GCancellable *stop)
         .stop = stop,
         .origin = "",
         .stat = local_stat,
-        .list = local_list,
         .open = local_open,
         .read = local_read,
         .close = local_close,

@@ -8,8 +8,6 @@
 /* Hadoop passes over names that start so. */
 #define MANIFEST_NAME "_hbferry.json"
 #define MANIFEST_DRAFT MANIFEST_NAME ".new"
-/* In a folder of many tables' exports: their names, one a line. Folders have ~ for the colon. */
-#define TABLE_INDEX_NAME "_hbferry.tables"
 
 typedef struct {
     char *name; /* within the export's folder */

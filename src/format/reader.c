@@ -182,3 +182,10 @@ gboolean reader_end_checksums(FileReader *reader, guint64 *out_hash, GError **er
     return (sums->bytes_in_crc == 0 || check_crc(reader, error)) && fill_unchecked(&sums->crcs, 1, error) &&
            (sums->crcs.ahead.len == 0 || fail_crc(reader, "ends before", error));
 }
+
+gboolean file_check_crcs(FileStore *store, const char *path, GError **error)
+{
+    g_auto(FileReader) reader = {.store = store, .path = path};
+    return reader_start_checksums(&reader, error) &&
+           (reader.checksums->bytes_per_crc == 0 || reader_end_checksums(&reader, &(guint64){0}, error));
+}

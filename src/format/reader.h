@@ -46,6 +46,9 @@ gboolean reader_start_checksums(FileReader *reader, GError **error);
 /* Reads whatever has been passed over, and gives the whole file's XXH3. */
 gboolean reader_end_checksums(FileReader *reader, guint64 *out_hash, GError **error);
 
+/* Reads a file only if it has a .NAME.crc, to check it against that. */
+gboolean file_check_crcs(FileStore *store, const char *path, GError **error);
+
 /* For a damaged file: names it and the offset. */
 void reader_set_error(const FileReader *reader, gint64 offset, GError **error, const char *format, ...)
     G_GNUC_PRINTF(4, 5);

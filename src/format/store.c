@@ -4,6 +4,7 @@
 
 enum {
     READ_BYTES = 64 * 1024,
+    LARGEST_LIST = 64 << 20,
 };
 
 static gboolean is_webhdfs(const char *location)
@@ -51,13 +52,35 @@ void store_free(FileStore *store)
         store->free(store);
 }
 
+static void clear_entry(gpointer entry)
+{
+    g_free(((FolderEntry *)entry)->name);
+}
+
+static int compare_entries(gconstpointer a, gconstpointer b)
+{
+    return strcmp(((const FolderEntry *)a)->name, ((const FolderEntry *)b)->name);
+}
+
+GArray *store_list_entries(FileStore *store, const char *folder, GError **error)
+{
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(FolderEntry));
+    g_array_set_clear_func(entries, clear_entry);
+    if (!store->list_entries(store, folder, entries, error))
+        return NULL;
+    g_array_sort(entries, compare_entries);
+    return g_steal_pointer(&entries);
+}
+
 GPtrArray *store_list(FileStore *store, const char *folder, GError **error)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    if (!store->list(store, folder, names, error))
+    g_autoptr(GArray) entries = store_list_entries(store, folder, error);
+    if (entries == NULL)
         return NULL;
-    g_ptr_array_sort(names, text_compare_indirect);
-    return g_steal_pointer(&names);
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < entries->len; i++)
+        g_ptr_array_add(names, g_steal_pointer(&g_array_index(entries, FolderEntry, i).name));
+    return names;
 }
 
 GBytes *store_read_all(FileStore *store, const char *path, gsize most_bytes, GError **error)
@@ -75,6 +98,25 @@ GBytes *store_read_all(FileStore *store, const char *path, gsize most_bytes, GEr
     if (got > 0)
         ferry_set_error(error, FERRY_ERROR_REFUSED, "%s is over its limit of %zu MB", path, most_bytes >> 20);
     return got == 0 ? g_string_free_to_bytes(g_steal_pointer(&bytes)) : NULL;
+}
+
+GPtrArray *store_read_lines(FileStore *store, const char *path, GError **error)
+{
+    g_autoptr(GBytes) bytes = store_read_all(store, path, LARGEST_LIST, error);
+    if (bytes == NULL)
+        return NULL;
+    Span all = span_of_bytes(bytes);
+    g_autofree char *text = g_strndup(all.len > 0 ? (const char *)all.data : "", all.len);
+    if (!g_utf8_validate_len(text, all.len, NULL)) {
+        ferry_set_error(error, FERRY_ERROR_USAGE, "%s is not UTF-8 text; save it as that", path);
+        return NULL;
+    }
+    GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
+    for (char *rest = skip_byte_order_mark(text), *line; (line = strsep(&rest, "\r\n")) != NULL;) {
+        if (*g_strstrip(line) != '\0')
+            g_ptr_array_add(lines, g_strdup(line));
+    }
+    return lines;
 }
 
 gboolean store_write_all(FileStore *store, const char *path, Span bytes, GError **error)

@@ -7,6 +7,8 @@
 #include "format/hdfs_checksum.h"
 
 #define STANDARD_INPUT "-"
+/* Starts the name of a file that is on its way, by Hadoop's DistCp or by ours. */
+#define DISTCP_PREFIX ".distcp.tmp."
 
 typedef enum {
     FILE_MISSING,
@@ -28,7 +30,7 @@ typedef struct {
     FileKind kind;
     gint64 size;
     gint64 modified; /* in the store's own unit */
-    guint64 id;      /* stays through renames and snapshots */
+    guint64 id;      /* stays through renames and snapshots; 0 where the server tells none */
     FileAttributes attributes;
 } FileInfo;
 
@@ -38,7 +40,6 @@ typedef struct {
     gboolean is_link;
 } FolderEntry;
 
-/* The head of each store's own type. Safe for any number of threads; a handle is for one at a time. */
 typedef enum {
     FILE_XATTRS,
     FILE_ACL,
@@ -46,14 +47,15 @@ typedef enum {
 
 typedef struct FileStore FileStore;
 
+/* The head of each store's own type. Safe for any number of threads; a handle is for one at a time. */
 struct FileStore {
     GCancellable *stop;
     const char *origin;  /* what a URL has before the path; "" on this machine */
     gboolean is_scratch; /* set by the user of files that need not outlast a crash */
 
     gboolean (*stat)(FileStore *store, const char *path, FileInfo *out_info, GError **error);
-    /* Appends a folder's entries, as allocated names without their folder. */
-    gboolean (*list)(FileStore *store, const char *path, GPtrArray *names, GError **error);
+    /* Appends a FolderEntry for each, whose name the caller frees. */
+    gboolean (*list_entries)(FileStore *store, const char *path, GArray *entries, GError **error);
 
     gpointer (*open)(FileStore *store, const char *path, gint64 offset, GError **error);
     /* Gives at least one byte, 0 at the file's end, or -1. */
@@ -72,8 +74,6 @@ struct FileStore {
     /* With its parents. An existing one is no error. */
     gboolean (*make_folder)(FileStore *store, const char *path, GError **error);
 
-    /* Appends a FolderEntry for each, whose name the caller frees. */
-    gboolean (*list_entries)(FileStore *store, const char *path, GArray *entries, GError **error);
     /* As `create`, with what the store knows of the mode, replication and block size. */
     gpointer (*create_like)(FileStore *store, const char *path, const FileAttributes *like, GError **error);
     /* Writes on at the end of a file of `size` bytes. */
@@ -104,9 +104,12 @@ FileStore *local_store_new(GCancellable *stop);
 gint64 local_room(const char *folder);
 FileStore *webhdfs_store_open(const char *url, GCancellable *stop, char **out_path, GError **error);
 
-/* Sorted by name. */
+/* A FolderEntry for each, or only its name. Both are sorted by name. */
+GArray *store_list_entries(FileStore *store, const char *folder, GError **error);
 GPtrArray *store_list(FileStore *store, const char *folder, GError **error);
 GBytes *store_read_all(FileStore *store, const char *path, gsize most_bytes, GError **error);
+/* The lines of a UTF-8 file, without the blank ones, and without blanks around the others. */
+GPtrArray *store_read_lines(FileStore *store, const char *path, GError **error);
 gboolean store_write_all(FileStore *store, const char *path, Span bytes, GError **error);
 
 static inline char *path_join(const char *folder, const char *name)

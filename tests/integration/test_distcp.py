@@ -4,6 +4,8 @@ import json
 import os
 import random
 import signal
+import struct
+import zlib
 
 import pytest
 
@@ -90,7 +92,7 @@ def both(ferry, stock):
     [
         ("-atomic -tmp @OUT/work @TREE @OUT/new", {"files": 5}),
         ("-strategy dynamic -bandwidth 5 @TREE/d @TREE/[as]* @OUT/new", {"files": 4}),
-        ("@TREE @OUT", {"files": 2, "skipped": 2, "withheld": 1, "exit": 3}),
+        ("@TREE @OUT", {"files": 2, "skipped": 1, "withheld": 2, "exit": 3}),
         ("-update -delete @TREE @OUT/tree", {"files": 4, "skipped": 1, "deleted": 2}),
         ("-update -skipcrccheck @TREE @OUT/tree", {"files": 3, "skipped": 2}),
         ("-overwrite -filters FILTERS @TREE @OUT/tree", {"files": 4}),
@@ -201,6 +203,47 @@ def test_a_partial_file_never_has_its_final_name(ferry, tmp_path, stop):
     assert len(hdfs().names(folder)) == 1 + (stop == signal.SIGKILL)
     ferry.run("distcp", "-update", local, hdfs().url(folder))
     assert contents(folder) == {"big": NOISE}
+
+
+def test_the_same_command_resumes_a_new_target_and_names_what_differs(ferry, tmp_path):
+    tree = {"big": NOISE, "d/a": b"one"}
+    source, out = plant(tmp_path / "in", tree), tmp_path / "out"
+    run = ferry.start("distcp", "-bandwidth", 0.01, source, out)
+    wait_until((out / "d/a").exists, "the small file")
+    run.kill()
+    assert "has not finished" in ferry.run("inspect", out, expect=2).stderr
+    plant(out, {"d/a": b"ONE"})
+    summary = ferry.run("distcp", source, out, expect=3).summary
+    assert (summary["files"], summary["skipped"], summary["withheld"]) == (1, 0, 1)
+    assert files(out) == tree | {"d/a": b"ONE"}
+    ferry.run("distcp", source, out)
+    assert files(out / "in") == tree
+
+
+def test_what_hdfs_would_garble_or_hide_is_not_copied(ferry, tmp_path):
+    crc = b"crc\0" + struct.pack(">II", 512, zlib.crc32(b"one"))
+    tree = {os.fsdecode(b"caf\xe9"): b"", "whole": b"one", "damaged": b"ONE"}
+    local, folder = (
+        plant(tmp_path / "in", tree | {".whole.crc": crc, ".damaged.crc": crc}),
+        hdfs().new_folder(),
+    )
+    run = ferry.run("distcp", "-i", local, hdfs().url(folder), expect=3)
+    assert "not UTF-8" in run.stderr and "does not match Hadoop's checksums" in run.stderr
+    assert contents(folder) == {"whole": b"one"}
+
+    raw = (hdfs().url(f"/.reserved/raw{folder}"), hdfs().url(f"/.reserved/raw{folder}-copy"))
+    for words in (raw, ("-px", raw[0], hdfs().url(f"{folder}-copy"))):
+        assert "lose their keys" in ferry.run("distcp", *words, expect=2).stderr
+    key = {"name": "raw.key", "value": "0x01"}
+    hdfs().ask(
+        "PUT",
+        f"/.reserved/raw{folder}/whole",
+        "SETXATTR",
+        flag="CREATE",
+        **{f"xattr.{k}": v for k, v in key.items()},
+    )
+    ferry.run("distcp", "-px", *raw)
+    assert hdfs().get(f"/.reserved/raw{folder}-copy/whole", "GETXATTRS", encoding="hex") == [key]
 
 
 def test_a_failure_stops_deletes_and_commits_unless_it_is_ignored(ferry, tmp_path):

@@ -207,6 +207,23 @@ def test_a_damaged_export_is_refused_before_any_write(ferry, exported, target, d
     assert not copy.exists()
 
 
+@pytest.mark.parametrize(
+    ("names", "advice"),
+    [
+        ("part-m-00000 part-m-00002", "part-m-00001 is missing"),
+        ("part-m-00000 .part-m-00001.crc", "part-m-00001 is missing"),
+        ("part-m-00000 part-m-00001._COPYING_", "has not finished"),
+        ("part-m-00000 .distcp.tmp.attempt_1", "has not finished"),
+    ],
+)
+def test_a_stock_export_that_lacks_a_part_is_refused(ferry, names, advice):
+    (ferry.home / "out").mkdir()
+    (ferry.home / "out/_SUCCESS").touch()
+    for name in names.split():
+        shutil.copy(FIXTURES / "stock-export/zstd-block.seq", ferry.home / "out" / name)
+    assert advice in ferry.run("inspect", "out", expect=2).stderr
+
+
 def unpacked(ferry, path):
     if path.suffix != ".gz":
         return shutil.copyfile(path, ferry.home / path.name)

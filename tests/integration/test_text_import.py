@@ -1,6 +1,8 @@
 """TSV, CSV and JSON Lines as people save them."""
 
+import csv
 import gzip
+import io
 import json
 import random
 import struct
@@ -93,6 +95,10 @@ def test_the_way_that_a_file_is_saved_changes_nothing(ferry, name, contents, opt
         ("a.json", '[\n{"a":1},\n{"a":2}\n]\n', ("--family=f", "--row-key={a}"), "jq -c '.[]'"),
         ("a.jsonl", '{"a":1}\n', ("--family=f", "--row-key={a}", "--type=b=int"), "'b'"),
         ("a.dat", "k\t1\n", (), "--format"),
+        ("a.csv", TEXT.replace("city", "time: UTC"), BY_HEADER, "'time: UTC' has a colon"),
+        ("a.xlsx", b"PK\x03\x04\x14\0", BY_HEADER, "save the sheet as CSV"),
+        ("a.tsv.zst", b"\x28\xb5\x2f\xfd\0", (FIELDS, "--format=tsv"), "zstd -dc"),
+        ("a.seq.gz", gzip.compress(b"SEQ\x06", mtime=0), (), "unpack"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
 )
@@ -165,6 +171,24 @@ def test_json_is_read_as_python_reads_it(ferry):
     )
 
 
+def test_any_string_comes_back_from_pythons_json_and_csv(ferry):
+    generator = random.Random(2)
+    texts = [
+        "".join(generator.choices('a,"\\/\b\f\n\t\x01é北😀', k=generator.randrange(6))) for _ in range(900)
+    ]
+    rows = [{"k": str(number), "f:a": text, "f:b": text[::-1]} for number, text in enumerate(texts)]
+    table = io.StringIO("k,f:a,f:b\n")
+    table.seek(0, io.SEEK_END)
+    for row in rows:
+        csv.writer(table, quoting=generator.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])).writerow(row.values())
+    lines = "\n".join(json.dumps(row, ensure_ascii=generator.random() < 0.5) for row in rows)
+    for name, contents, options in (("a.csv", table.getvalue(), ["--header"]), ("a.jsonl", lines, [])):
+        found = parsed(ferry, write(ferry, name, contents), "--row-key={k}", *options)
+        assert {place: unescape(value).decode() for place, value in found.items()} == {
+            (row["k"], column): row[f"f:{column}"] for row in rows for column in "ab"
+        }
+
+
 def test_bad_lines_are_listed_and_the_rest_lands(ferry, target):
     lines = [
         b"k1,1,a",
@@ -200,7 +224,8 @@ def test_the_last_line_wins_across_batches_and_files(ferry, target, target_proxy
         expected |= {(key, q): v.encode() for key, *fields in rows for q, v in zip("ab", fields, strict=True)}
     write(ferry, "in/_SUCCESS", "")
     copy = target.table().create(splits=["k5"])
-    ferry.run("import", "in", copy, FIELDS, "--memory=8MB")
+    run = ferry.run("import", "in", copy, FIELDS, "--memory=8MB")
+    assert run.summary["repeated"] == 80_000 - len(expected) and "has several values for row 'k" in run.stderr
     assert values(copy) == expected and len(copy.scan(raw=True)) == len(expected)
 
     # Neither the same job nor one that knows nothing of it.
@@ -234,6 +259,19 @@ def test_the_targets_own_data_stays_through_a_changed_file(ferry, target):
         ("updated", "a"): b"1",
         ("updated", "b"): b"2",
     }
+
+
+def test_a_changed_file_brings_back_no_line_that_the_target_has_deleted(ferry, target):
+    copy, lines = target.table().create(), "gone\t1\t1\nkept\t1\t1\n"
+    ferry.run("import", write(ferry, "a.tsv", lines), copy, FIELDS)
+    copy.delete([marker(Kind.DELETE_FAMILY, "gone", "f", None)])
+    copy.major_compact()
+    # Enough to have the ledger tidied.
+    for count in (300, 301):
+        more = "".join(f"{key}{number}\t2\t2\n" for number in range(count) for key in "hi")
+        run = ferry.run("import", write(ferry, "a.tsv", lines + more), copy, FIELDS, expect=3)
+        assert run.summary["reasons"] == {"deleted-on-target": 2}
+    assert copy.scan("gone", "h") == []
 
 
 def test_a_pipe_is_imported_and_a_cells_own_ttl_is_never_dropped(ferry, target):

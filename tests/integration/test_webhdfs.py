@@ -1,12 +1,16 @@
 """Real HDFS as a file store. A proxy before its NameNode injects the faults."""
 
+import http.client
 import json
 import ssl
 import urllib.request
+from contextlib import closing
+from urllib.parse import urlsplit
 
 import pytest
 
 from support.backends import REST_SPNEGO, authority, realm
+from support.ferry import wait_until
 from support.front import Front, demand
 from support.hdfs import DIRECT, cluster_on_hdfs, hdfs
 from support.hfiles import native
@@ -47,14 +51,25 @@ def through(front, path):
 
 
 def test_an_export_goes_straight_to_hdfs_and_an_import_comes_from_it(ferry, rows, target, folder, tmp_path):
-    folder += "/a b+c%41&d=é#?"
+    folder += "/a b+c%41&d=é#?;"
     copy = target.table()
     ferry.run("export", rows, hdfs().url(folder))
     assert hdfs().names(folder) == ["_SUCCESS", "_hbferry.json", "part-m-00000"]
+    assert {status["permission"] for _, status in hdfs().walk(folder)} == {"644"}
     (tmp_path / "fetched").write_bytes(hdfs().read(f"{folder}/part-m-00000"))
     assert ferry.run("inspect", "fetched").summary["cells"] == len(ROWS)
     ferry.run("import", hdfs().url(folder), copy)
     assert_cells(copy, ROWS)
+
+
+def test_a_name_keeps_its_separate_accents_through_a_redirect(ferry, folder, tmp_path):
+    joined, apart = "\u00e9", "e\u0301"
+    hdfs().write(f"{folder}/{joined}", b"another file")
+    (tmp_path / apart).write_bytes(LINE)
+    ferry.run("distcp", apart, hdfs().url(folder))
+    assert hdfs().names(folder) == [apart, joined]
+    ferry.run("distcp", hdfs().url(f"{folder}/{apart}"), "back")
+    assert (tmp_path / "back").read_bytes() == LINE
 
 
 def test_bulkload_has_the_servers_copy_files_unless_they_may_move_them(ferry, rows, folder):
@@ -88,13 +103,88 @@ def test_a_wrong_address_or_path_is_told_at_once(ferry, target, folder):
             assert words in ferry.run("inspect", url, expect=2).stderr
 
 
-def test_a_standby_name_node_is_passed_over(ferry, front, folder):
+def refuse(exception, message):
+    reply = json.dumps({"RemoteException": {"exception": exception, "message": message}})
+    return lambda call: call.answer(403, reply.encode())
+
+
+def asks(operation):
+    return lambda call: f"op={operation}" in call.path
+
+
+def break_off_at_the_end(call):
+    """All of the body arrives, but not the word that it is all."""
+    call.reply_headers["Transfer-Encoding"] = "chunked"
+    call.reply = b"%x\r\n%s\r\nbroken\r\n" % (len(call.reply), call.reply)
+
+
+@pytest.mark.parametrize("exception", ["StandbyException", "ObserverRetryOnActiveException"])
+def test_a_standby_name_node_is_passed_over(ferry, front, folder, exception):
     hdfs().write(f"{folder}/in.tsv", LINE)
-    refusal = json.dumps({"RemoteException": {"exception": "StandbyException", "message": "in standby"}})
-    front.before("GET", lambda call: call.answer(403, refusal.encode()), times=ALWAYS)
+    front.before("GET", refuse(exception, None), times=ALWAYS)
     both = f"webhdfs://{LOOPBACK}:{front.port},{LOOPBACK}:{hdfs().web_port}{folder}"
     assert ferry.run("inspect", both, *FIELDS).summary["cells"] == 1
     assert front.calls
+
+
+def test_safe_mode_is_explained(ferry, rows, front, folder):
+    front.before("PUT", refuse("SafeModeException", "Name node is in safe mode.\nMore."), times=ALWAYS)
+    assert "-safemode wait" in ferry.run("export", rows, through(front, folder), expect=2).stderr
+
+
+def test_a_rename_whose_reply_is_lost_counts_as_done(ferry, rows, front, folder):
+    lost = front.after("PUT", drop, when=lambda call: ".partial?op=RENAME" in call.path)
+    ferry.run("export", rows, through(front, folder))
+    assert lost.fired and "_SUCCESS" in hdfs().names(folder)
+
+
+def test_a_server_that_renames_as_httpfs_does_takes_an_export(ferry, rows, front, folder):
+    def drop_option(call):
+        call.path = call.path.replace("&renameoptions=OVERWRITE", "")
+
+    front.before("PUT", drop_option, times=ALWAYS)
+    ferry.run("export", rows, through(front, folder))
+    assert ferry.run("inspect", hdfs().url(folder)).summary["cells"] == len(ROWS)
+
+
+def test_erasure_coded_files_have_no_replication_to_give_or_take(ferry, front, folder):
+    def erasure_code(call):
+        call.reply = call.reply.replace(b'"replication":2', b'"replication":7,"ecBit":true')
+
+    hdfs().write(f"{folder}/in/coded", b"", replication=2)
+    hdfs().write(f"{folder}/in/plain", b"", replication=3)
+    front.after("GET", erasure_code, times=ALWAYS)
+    declined = front.after("PUT", lambda c: c.answer(200, b'{"boolean":false}'), when=asks("SETREPLICATION"))
+    ferry.run("distcp", "-pr", through(front, f"{folder}/in"), through(front, f"{folder}/out"))
+    copies = {name: status["replication"] for name, status in hdfs().walk(f"{folder}/out")}
+    assert declined.fired and copies["plain"] == 3 and copies["coded"] != 7
+
+
+def test_a_server_without_file_ids_gets_no_diff_and_loses_no_source(ferry, front, folder):
+    def hide_ids(call):
+        call.reply = call.reply.replace(b"fileId", b"hidden")
+
+    hdfs().write(f"{folder}/in/file", b"")
+    front.after("GET", hide_ids, times=ALWAYS)
+    places = (through(front, f"{folder}/in"), through(front, folder))
+    assert "would delete it" in ferry.run("distcp", "-update", "-delete", *places, expect=2).stderr
+    assert "ids" in ferry.run("distcp", "-update", "-diff", "a", "b", *places, expect=2).stderr
+
+
+def test_a_file_that_is_being_written_is_refused(ferry, folder):
+    path = f"{folder}/in.tsv"
+    query = f"op=CREATE&user.name={hdfs().user}&namenoderpcaddress={urlsplit(hdfs().rpc_url).netloc}"
+    with closing(http.client.HTTPConnection(LOOPBACK, hdfs().data_port)) as writer:
+        writer.request("PUT", f"/webhdfs/v1{path}?{query}", LINE * 30_000, {"Content-Length": "999999"})
+
+        def shows_bytes():
+            try:
+                return hdfs().read(path)
+            except OSError:
+                return False
+
+        wait_until(shows_bytes, "the first bytes")
+        assert "still being written" in ferry.run("inspect", hdfs().url(path), *FIELDS, expect=2).stderr
 
 
 def redirect_to(proxy, scheme="http"):
@@ -127,6 +217,16 @@ def test_a_read_that_breaks_off_goes_on_where_it_was(ferry, rows, front, folder)
         assert ferry.run("inspect", through(front, folder)).summary["cells"] == len(ROWS)
     assert cut.fired
     assert any("op=OPEN" in call.path and "offset=0" not in call.path for call in front.calls)
+
+
+def test_replies_that_break_off_at_their_end_are_made_good(ferry, front, folder):
+    hdfs().write(f"{folder}/in.tsv", LINE)
+    with Front(hdfs().data_port) as data_node:
+        front.after("GET", **redirect_to(data_node))
+        listing = front.after("GET", break_off_at_the_end, when=asks("LISTSTATUS"))
+        data_node.after("GET", break_off_at_the_end)
+        assert ferry.run("inspect", through(front, folder), *FIELDS).summary["cells"] == 1
+    assert listing.fired and any(f"offset={len(LINE)}" in call.path for call in front.calls)
 
 
 def test_a_write_that_breaks_off_fails_and_the_export_resumes(ferry, rows, front, folder):

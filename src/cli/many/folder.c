@@ -1,59 +1,30 @@
 #include "cli/many/folder.h"
 
 #include "cli/many/table_word.h"
-#include "core/units.h"
 #include "engine/files/export.h"
 #include "format/manifest.h"
+#include "format/table_index.h"
 
 #define UNFINISHED_NAME "_hbferry.unfinished" /* the tables that were missing when a run began */
-
-static gboolean read_names(FileStore *store, const char *folder, const char *name, GPtrArray *names,
-                           GError **error)
-{
-    g_autofree char *path = path_join(folder, name);
-    FileInfo info;
-    if (!store->stat(store, path, &info, error))
-        return FALSE;
-    if (info.kind == FILE_MISSING)
-        return TRUE;
-    g_autoptr(GBytes) bytes = store_read_all(store, path, 16 * MIB, error);
-    g_autofree char *text =
-        bytes != NULL ? g_strndup(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)) : NULL;
-    return bytes != NULL && names_add(names, text, error);
-}
-
-static gboolean write_names(FileStore *store, const char *folder, const char *name, GPtrArray *names,
-                            GError **error)
-{
-    g_autoptr(GString) text = g_string_new(NULL);
-    g_autofree char *path = path_join(folder, name);
-    names_sort(names);
-    for (guint i = 0; i < names->len; i++)
-        g_string_append_printf(text, "%s\n", (char *)names->pdata[i]);
-    return store_write_all(store, path, span_of_text(text->str), error);
-}
 
 GPtrArray *folder_list_tables(const char *folder, GError **error)
 {
     g_autoptr(GPtrArray) names = names_new();
     g_autofree char *root = NULL;
     g_autoptr(FileStore) store = store_open(folder, NULL, &root, error);
-    g_autoptr(GPtrArray) entries = store != NULL ? store_list(store, root, error) : NULL;
-    if (entries == NULL || !read_names(store, root, TABLE_INDEX_NAME, names, error))
+    g_autoptr(GArray) entries = store != NULL ? store_list_entries(store, root, error) : NULL;
+    if (entries == NULL || !table_list_read(store, root, TABLE_INDEX_NAME, names, error))
         return NULL;
     for (guint i = 0; i < entries->len; i++) {
-        const char *name = entries->pdata[i];
-        g_autofree char *path = path_join(root, name);
-        FileInfo info;
+        const FolderEntry *entry = &g_array_index(entries, FolderEntry, i);
+        const char *name = entry->name;
         if (*name == '_' || *name == '.' || g_str_has_suffix(name, STAGING_SUFFIX))
             continue;
-        if (!store->stat(store, path, &info, error))
-            return NULL;
-        if (info.kind != FILE_FOLDER) {
-            ferry_set_error(
-                error, FERRY_ERROR_USAGE,
-                "%s is a file; for many tables the folder holds a folder for each. For one, name the table",
-                path);
+        if (entry->info.kind != FILE_FOLDER) {
+            ferry_set_error(error, FERRY_ERROR_USAGE,
+                            "%s/%s is a file; for many tables the folder holds a folder for each. For one, "
+                            "name the table",
+                            root, name);
             return NULL;
         }
         g_ptr_array_add(names, table_of_file_name(name));
@@ -78,8 +49,8 @@ gboolean folder_begin_export(const char *folder, GPtrArray *roster, GError **err
     g_autofree char *root = NULL;
     g_autoptr(FileStore) store = store_open(folder, NULL, &root, error);
     if (store == NULL || !store->make_folder(store, root, error) ||
-        !read_names(store, root, TABLE_INDEX_NAME, all, error) ||
-        !read_names(store, root, UNFINISHED_NAME, unfinished, error))
+        !table_list_read(store, root, TABLE_INDEX_NAME, all, error) ||
+        !table_list_read(store, root, UNFINISHED_NAME, unfinished, error))
         return FALSE;
     for (guint i = roster->len; i-- > 0;) {
         const Invocation *member = roster->pdata[i];
@@ -99,8 +70,10 @@ gboolean folder_begin_export(const char *folder, GPtrArray *roster, GError **err
         return folder_end_export(folder, error) &&
                fail(error, FERRY_ERROR_REFUSED,
                     "%s holds all these tables already, and an export replaces nothing", root);
-    return write_names(store, root, TABLE_INDEX_NAME, all, error) &&
-           (unfinished->len == 0 || write_names(store, root, UNFINISHED_NAME, unfinished, error));
+    names_sort(all);
+    names_sort(unfinished);
+    return table_list_write(store, root, TABLE_INDEX_NAME, all, error) &&
+           (unfinished->len == 0 || table_list_write(store, root, UNFINISHED_NAME, unfinished, error));
 }
 
 gboolean folder_end_export(const char *folder, GError **error)

@@ -3,6 +3,7 @@
 #include "cli/many/listing.h"
 #include "cli/many/shard_plan.h"
 #include "cli/many/table_word.h"
+#include "format/table_index.h"
 
 enum {
     MOST_JOBS = 20000,

@@ -77,16 +77,6 @@ char *table_rename_matched(const char *from, const char *to, const char *table)
     return table_rename(to, matched);
 }
 
-char *table_file_name(const char *table)
-{
-    return g_strdelimit(g_strdup(table), ":", '~');
-}
-
-char *table_of_file_name(const char *name)
-{
-    return g_strdelimit(g_strdup(name), "~", ':');
-}
-
 GPtrArray *names_new(void)
 {
     return g_ptr_array_new_with_free_func(g_free);

@@ -24,10 +24,6 @@ char *table_rename(const char *pattern, const char *table);
  * `from` is NULL for files. */
 char *table_rename_matched(const char *from, const char *to, const char *table);
 
-/* A table's name among files, where Hadoop takes no colon. */
-char *table_file_name(const char *table);
-char *table_of_file_name(const char *name);
-
 GPtrArray *names_new(void);
 /* Names or patterns, between commas or on lines; # starts a comment. `text` may be NULL. */
 gboolean names_add(GPtrArray *names, const char *text, GError **error);

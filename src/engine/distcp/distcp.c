@@ -47,12 +47,25 @@ static gboolean is_needless_crc(const Run *run, const Node *node)
 }
 
 /* Also when the two are reached by different names. */
-static gboolean is_same_place(const Node *a, const Node *b)
+static gboolean is_same_place(gconstpointer first, gconstpointer second)
 {
-    return a->info.id != 0 && a->info.id == b->info.id &&
-           (g_str_equal(a->store->origin, b->store->origin) ||
+    const Node *a = first, *b = second;
+    return a->info.id == b->info.id &&
+           ((a->info.id != 0 && g_str_equal(a->store->origin, b->store->origin)) ||
             (g_str_equal(a->path, b->path) &&
              a->info.attributes.modified_ms == b->info.attributes.modified_ms));
+}
+
+static guint hash_place(gconstpointer place)
+{
+    const Node *node = place;
+    return node->info.id != 0 ? g_int64_hash(&node->info.id) : g_str_hash(node->path);
+}
+
+/* There an encrypted file shows as it is stored, and its key is among its xattrs. */
+static gboolean is_raw(const FileStore *store, const char *path)
+{
+    return store->checksum != NULL && g_str_has_prefix(path, "/.reserved/raw");
 }
 
 static gboolean check_source(const Run *run, const Node *source, GError **error)
@@ -66,6 +79,12 @@ static gboolean check_source(const Run *run, const Node *source, GError **error)
         return fail(error, FERRY_ERROR_REFUSED,
                     "only one of %s%s and %s%s is a folder; remove or rename the target's",
                     source->store->origin, source->path, run->target->origin, present->path);
+    gboolean from_raw = is_raw(source->store, source->path), to_raw = is_raw(run->target, run->target_path);
+    if ((from_raw || to_raw) && !(from_raw && to_raw && preserves(run, 'x')))
+        return fail(
+            error, FERRY_ERROR_USAGE,
+            "encrypted files would lose their keys; give /.reserved/raw on both sides with -px, or on "
+            "neither");
     if ((preserves(run, 'x') || preserves(run, 'a')) &&
         (source->store->get_extra == NULL || run->target->set_extra == NULL))
         return fail(error, FERRY_ERROR_USAGE, "-px and -pa need HDFS on both sides");
@@ -112,20 +131,19 @@ static gboolean is_behind_link(const Node *node)
 static gboolean find_extras(Run *run, GPtrArray *extras, GError **error)
 {
     const GPtrArray *sources = run->sources->nodes;
-    g_autoptr(GHashTable) roots = g_hash_table_new(g_int64_hash, g_int64_equal);
+    g_autoptr(GHashTable) roots = g_hash_table_new(hash_place, is_same_place);
     gboolean has_contents = FALSE;
     for (guint i = 0; i < sources->len; i++) {
         Node *source = sources->pdata[i];
         has_contents |= *source->name != '\0';
         if (source->parent == NULL)
-            g_hash_table_insert(roots, &source->info.id, source);
+            g_hash_table_add(roots, source);
     }
     tree_spread_upwards(run->present, TRUE);
     for (guint i = 0; i < run->present->nodes->len; i++) {
         Node *node = run->present->nodes->pdata[i];
-        const Node *root = g_hash_table_lookup(roots, &node->info.id);
-        if (root != NULL && node->parent != NULL && is_same_place(root, node) &&
-            strstr(root->path, "/.snapshot/") == NULL)
+        const Node *root = g_hash_table_lookup(roots, node);
+        if (root != NULL && node->parent != NULL && strstr(root->path, "/.snapshot/") == NULL)
             return fail(error, FERRY_ERROR_REFUSED,
                         "the source %s lies in the target, so -delete would delete it", root->path);
         if (is_extra(run, node) && !is_extra(run, node->parent) && !is_behind_link(node))
@@ -150,12 +168,15 @@ static gboolean prepare_target(Run *run, const GPtrArray *folders, GError **erro
 {
     for (guint i = 0; i < run->present->nodes->len; i++) {
         const Node *node = run->present->nodes->pdata[i];
-        if (is_partial(node) && !run->target->remove(run->target, node->path, error))
+        if (is_partial(node) && g_strcmp0(node->path, run->mark) != 0 &&
+            !run->target->remove(run->target, node->path, error))
             return FALSE;
     }
     const Node *whole = tree_find(run->sources, "");
-    g_autofree char *home = whole != NULL ? g_path_get_dirname(run->target_path) : g_strdup(run->target_path);
+    g_autofree char *home = whole != NULL && run->mark == NULL ? g_path_get_dirname(run->target_path)
+                                                               : g_strdup(run->target_path);
     return (run->present->nodes->len > 0 || run->target->make_folder(run->target, home, error)) &&
+           (run->mark == NULL || store_write_all(run->target, run->mark, (Span){0}, error)) &&
            for_each_node(run, folders, make_folder, NULL, error);
 }
 
@@ -195,7 +216,9 @@ static gboolean copy_trees(Run *run, GError **error)
     run->tally->has_written = TRUE;
     return (settings->dry_run || prepare_target(run, folders, error)) &&
            for_each_node(run, files, bring_file, NULL, error) &&
-           for_each_node(run, extras, delete_extra, NULL, error) && finish_folders(run, folders, error);
+           for_each_node(run, extras, delete_extra, NULL, error) &&
+           (run->mark == NULL || settings->dry_run || run->target->remove(run->target, run->mark, error)) &&
+           finish_folders(run, folders, error);
 }
 
 static gboolean check_missing(FileStore *store, const char *path, GError **error)
@@ -283,5 +306,6 @@ gboolean distcp_run(const DistcpSettings *settings, char **places, GCancellable 
     tree_free(run.sources);
     tree_free(run.present);
     g_free(run.target_path);
+    g_free(run.mark);
     return copied;
 }

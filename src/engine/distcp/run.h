@@ -6,7 +6,7 @@
 #include "format/store.h"
 
 /* Starts the name of a file that is being written. */
-#define PARTIAL_PREFIX ".distcp.tmp.hbferry."
+#define PARTIAL_PREFIX DISTCP_PREFIX "hbferry."
 
 enum {
     MAP_BUFFER_BYTES = 256 << 10,
@@ -40,6 +40,7 @@ typedef struct {
     Tree *sources, *present;
     FileStore *target;
     char *target_path; /* with -atomic, where the copy is until it is whole */
+    char *mark;        /* NULL, or the path of a file that stays in a new target until all is there */
     gboolean replaces_all;
     GMutex lock;
     GString *log;

@@ -123,6 +123,9 @@ gboolean replay_snapshots(Run *run, GError **error)
         run->target->checksum == NULL)
         return fail(error, FERRY_ERROR_USAGE,
                     "-diff takes one source folder, and both it and the target must be on HDFS");
+    if (root->info.id == 0)
+        return fail(error, FERRY_ERROR_REFUSED,
+                    "-diff needs the files' ids, which this server does not tell; name the NameNode itself");
 
     g_autoptr(Tree) old = NULL, before = NULL, present = NULL;
     if ((old = list_snapshot(run, root->store, root->path, names[0], error)) == NULL ||

@@ -1,10 +1,8 @@
 /* From what the user typed to the roots of the copy: lists, wildcards and filters. */
-#include "core/units.h"
 #include "engine/distcp/run.h"
 
 #include <fnmatch.h>
 
-#define LARGEST_LIST (64 * MIB)
 #define WILDCARDS "*?["
 
 FileStore *open_place(Run *run, const char *place, char **out_path, GError **error)
@@ -25,26 +23,11 @@ FileStore *open_place(Run *run, const char *place, char **out_path, GError **err
     return known;
 }
 
-/* Without the blank ones, and without blanks around the others. */
 static GPtrArray *read_lines(Run *run, const char *place, GError **error)
 {
     g_autofree char *path = NULL;
     FileStore *store = open_place(run, place, &path, error);
-    g_autoptr(GBytes) bytes = store != NULL ? store_read_all(store, path, LARGEST_LIST, error) : NULL;
-    if (bytes == NULL)
-        return NULL;
-    Span all = span_of_bytes(bytes);
-    g_autofree char *text = g_strndup(all.len > 0 ? (const char *)all.data : "", all.len);
-    if (!g_utf8_validate_len(text, all.len, NULL)) {
-        ferry_set_error(error, FERRY_ERROR_USAGE, "%s is not UTF-8 text; save it as that", path);
-        return NULL;
-    }
-    GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
-    for (char *rest = skip_byte_order_mark(text), *line; (line = strsep(&rest, "\r\n")) != NULL;) {
-        if (*g_strstrip(line) != '\0')
-            g_ptr_array_add(lines, g_strdup(line));
-    }
-    return lines;
+    return store != NULL ? store_read_lines(store, path, error) : NULL;
 }
 
 gboolean load_filters(Run *run, GError **error)
@@ -103,17 +86,17 @@ static gboolean add_matches(Run *run, FileStore *store, const char *path, char *
         return add_matches(run, store, typed, parts + 1, error);
     if (!store->stat(store, path, &info, error))
         return FALSE;
-    g_autoptr(GPtrArray) names =
-        info.kind == FILE_FOLDER ? store_list(store, path, error) : g_ptr_array_new();
-    for (guint i = 0; names != NULL && i < names->len; i++) {
-        g_autofree char *child = g_build_filename(path, names->pdata[i], NULL);
-        if (fnmatch(*parts, names->pdata[i], 0) != 0)
-            continue;
-        if (!store->stat(store, child, &info, error) || ((parts[1] == NULL || info.kind == FILE_FOLDER) &&
-                                                         !add_matches(run, store, child, parts + 1, error)))
+    if (info.kind != FILE_FOLDER)
+        return TRUE;
+    g_autoptr(GArray) entries = store_list_entries(store, path, error);
+    for (guint i = 0; entries != NULL && i < entries->len; i++) {
+        const FolderEntry *entry = &g_array_index(entries, FolderEntry, i);
+        g_autofree char *child = g_build_filename(path, entry->name, NULL);
+        if (fnmatch(*parts, entry->name, 0) == 0 && (parts[1] == NULL || entry->info.kind == FILE_FOLDER) &&
+            !add_matches(run, store, child, parts + 1, error))
             return FALSE;
     }
-    return names != NULL;
+    return entries != NULL;
 }
 
 static gboolean add_source(Run *run, const char *place, GError **error)
@@ -127,6 +110,22 @@ static gboolean add_source(Run *run, const char *place, GError **error)
     return add_matches(run, store, "/", parts, error) &&
            (run->sources->nodes->len > before ||
             fail(error, FERRY_ERROR_USAGE, "the source %s%s does not exist", store->origin, path));
+}
+
+/* A folder becomes a target that is missing, and goes into one that exists. So that a second run does not
+ * put it inside the first's unfinished copy, that is marked with its source. */
+static gboolean settle_mark(Run *run, const Node *root, FileKind target_kind, GError **error)
+{
+    g_autofree char *source = g_strconcat(root->store->origin, root->path, NULL);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, source, -1);
+    g_autofree char *name = g_strdup_printf(PARTIAL_PREFIX "from-%.16s", hash);
+    g_autofree char *path = target_path_of(run, name);
+    FileInfo mark = {0};
+    if (target_kind == FILE_FOLDER && !run->target->stat(run->target, path, &mark, error))
+        return FALSE;
+    if (target_kind == FILE_MISSING || mark.kind == FILE_PLAIN)
+        run->mark = g_steal_pointer(&path);
+    return TRUE;
 }
 
 gboolean find_sources(Run *run, char **places, guint count, FileKind target_kind, GError **error)
@@ -151,9 +150,12 @@ gboolean find_sources(Run *run, char **places, guint count, FileKind target_kind
         gboolean is_folder = root->info.kind == FILE_FOLDER;
         if (target_kind == FILE_PLAIN && (is_folder || roots->len > 1))
             return fail(error, FERRY_ERROR_USAGE, "the target is a file, so the source must be one file");
-        gboolean becomes_target = (roots->len == 1 && target_kind != FILE_FOLDER) ||
-                                  g_str_equal(root->path, "/") ||
-                                  (is_folder && (settings->update || settings->overwrite));
+        gboolean syncs = is_folder && (settings->update || settings->overwrite);
+        if (is_folder && roots->len == 1 && !syncs && !settings->atomic &&
+            !settle_mark(run, root, target_kind, error))
+            return FALSE;
+        gboolean becomes_target = (roots->len == 1 && target_kind != FILE_FOLDER) || run->mark != NULL ||
+                                  g_str_equal(root->path, "/") || syncs;
         if (!becomes_target) {
             g_free(root->name);
             root->name = path_join("", node_base_name(root));

@@ -1,5 +1,6 @@
 /* One file: whether to skip it, append to it or replace it, and doing so. */
 #include "engine/distcp/run.h"
+#include "format/reader.h"
 
 enum {
     MOST_TRIES = 3,
@@ -7,6 +8,7 @@ enum {
 
 typedef enum {
     ACTION_SKIP,
+    ACTION_WITHHOLD, /* it differs, and no flag allows to replace it */
     ACTION_APPEND,
     ACTION_REPLACE,
 } Action;
@@ -51,19 +53,22 @@ gboolean bring_attributes(Run *run, const Node *source, const char *path, const 
 static gboolean decide(Map *map, const Node *source, const Node *present, Action *out_action, GError **error)
 {
     const DistcpSettings *settings = map->run->settings;
-    *out_action = present == NULL || map->run->replaces_all ? ACTION_REPLACE : ACTION_SKIP;
-    if (*out_action == ACTION_REPLACE || !settings->update)
+    *out_action = ACTION_REPLACE;
+    if (present == NULL || map->run->replaces_all)
         return TRUE;
     gint64 size = present->info.size;
     gint64 blocks = source->info.attributes.block_size, present_blocks = present->info.attributes.block_size;
     gboolean has_grown = settings->append && size < source->info.size && !present->is_link;
-    gboolean alike =
-        (has_grown || size == source->info.size) &&
-        (!preserves(map->run, 'b') || blocks < 0 || present_blocks < 0 || blocks == present_blocks);
+    gboolean alike = (has_grown || size == source->info.size) &&
+                     (!settings->update || !preserves(map->run, 'b') || blocks < 0 || present_blocks < 0 ||
+                      blocks == present_blocks);
     if (alike && !settings->skip_checksums && !source->is_unchanged &&
         !starts_alike(map, source, present->path, size, &alike, error))
         return FALSE;
-    *out_action = !alike ? ACTION_REPLACE : has_grown ? ACTION_APPEND : ACTION_SKIP;
+    if (alike)
+        *out_action = has_grown ? ACTION_APPEND : ACTION_SKIP;
+    else if (!settings->update)
+        *out_action = ACTION_WITHHOLD;
     return TRUE;
 }
 
@@ -88,6 +93,10 @@ static gboolean send_file(Map *map, const Node *source, const char *path, const 
     FileStore *target = map->run->target;
     FileAttributes like = attributes_to_keep(map->run, source);
     gint64 offset = present != NULL ? present->info.size : 0;
+    /* A local file's .crc stays behind, so this is the last chance to see that the file is damaged. */
+    if (source->store->checksum == NULL && target->checksum != NULL &&
+        !file_check_crcs(source->store, source->path, error))
+        return FALSE;
     gpointer reading = source->store->open(source->store, source->path, offset, error);
     if (reading == NULL)
         return FALSE;
@@ -132,15 +141,17 @@ static gboolean replace(Map *map, const Node *source, GError **error)
     return FALSE;
 }
 
+static gboolean withhold(Run *run, const Node *source, const Node *present)
+{
+    run->tally->withheld++;
+    g_warning("left as it is, though it differs (-update replaces it): %s%s", run->target->origin,
+              present->path);
+    log_node(run, "SKIP", source, "the target's file differs");
+    return TRUE;
+}
+
 static gboolean skip(Run *run, const Node *source, const Node *present, GError **error)
 {
-    if (present->info.size != source->info.size) {
-        run->tally->withheld++;
-        g_warning("left as it is, though its size differs (-update replaces it): %s%s", run->target->origin,
-                  present->path);
-        log_node(run, "SKIP", source, "the target's file has another size");
-        return TRUE;
-    }
     if (!bring_attributes(run, source, present->path, present, error))
         return FALSE;
     run->tally->skipped++;
@@ -161,6 +172,8 @@ static gboolean try_file(Map *map, const Node *source, gboolean is_first_try, GE
         return FALSE;
     if (action == ACTION_SKIP)
         return skip(run, source, present, error);
+    if (action == ACTION_WITHHOLD)
+        return withhold(run, source, present);
     /* After a failure the end of the target's file is in doubt. */
     gboolean appends = action == ACTION_APPEND && is_first_try;
     if (!run->settings->dry_run &&

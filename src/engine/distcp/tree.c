@@ -35,11 +35,6 @@ void tree_add_root(Tree *tree, FileStore *store, const char *path, const char *n
     g_ptr_array_add(tree->nodes, g_memdup2(&root, sizeof root));
 }
 
-static void clear_entry(gpointer entry)
-{
-    g_free(((FolderEntry *)entry)->name);
-}
-
 static gboolean check_no_loop(const Node *folder, GError **error)
 {
     for (const Node *above = folder->parent; folder->is_link && above != NULL; above = above->parent) {
@@ -54,15 +49,14 @@ static gboolean check_no_loop(const Node *folder, GError **error)
 static gboolean list_folder(Map *map, Node *folder, gpointer data, GError **error)
 {
     const Growth *growth = data;
-    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(FolderEntry));
-    g_array_set_clear_func(entries, clear_entry);
     gboolean is_foreign =
         growth->guide != NULL && folder->parent != NULL && tree_find(growth->guide, folder->name) == NULL;
     if (folder->is_link ? is_foreign || folder->is_left_out
                         : is_foreign && !map->run->settings->delete_extras)
         return TRUE;
-    if (!check_no_loop(folder, error) ||
-        !folder->store->list_entries(folder->store, folder->path, entries, error))
+    g_autoptr(GArray) entries =
+        check_no_loop(folder, error) ? store_list_entries(folder->store, folder->path, error) : NULL;
+    if (entries == NULL)
         return FALSE;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&map->run->lock);
     for (guint i = 0; i < entries->len; i++) {

@@ -20,17 +20,23 @@ struct Cursor {
     Strand **queue; /* those with cells left, the one with the least cell last */
     guint queued;
     Strand *lent; /* whose cells the caller has */
+    Repeats *repeats;
 };
 
 Cursor *cursor_new(const Runs *runs, guint first, guint count)
 {
     Cursor *cursor = g_new(Cursor, 1);
-    *cursor = (Cursor){runs, g_new0(Strand, count), count, g_new(Strand *, count), 0, NULL};
+    *cursor = (Cursor){runs, g_new0(Strand, count), count, g_new(Strand *, count), 0, NULL, NULL};
     for (guint i = 0; i < count; i++) {
         const Run *layer = runs->layers->pdata[first + i];
         cursor->strands[i] = (Strand){.layer = layer, .batch = batch_new(), .bytes = g_string_new(NULL)};
     }
     return cursor;
+}
+
+void cursor_note_repeats(Cursor *cursor, Repeats *repeats)
+{
+    cursor->repeats = repeats;
 }
 
 void cursor_free(Cursor *cursor)
@@ -141,6 +147,8 @@ gboolean cursor_next(Cursor *cursor, Cells *out_cells, GError **error)
     while (cursor->queued > 0 &&
            cell_compare(cursor->queue[cursor->queued - 1]->left.at, first->left.at) == 0) {
         Strand *loser = cursor->queue[--cursor->queued];
+        if (cursor->repeats != NULL)
+            repeats_note(cursor->repeats, loser->left.at, first->left.at);
         cells_take(&loser->left, 1);
         if (!enqueue(cursor, loser, error))
             return FALSE;

@@ -5,6 +5,11 @@
 #include "engine/job.h"
 #include "format/census.h"
 
+enum {
+    /* Each costs one more look into the ledger for every new cell. */
+    EARLIER_STAMPS = 16,
+};
+
 typedef struct {
     Input *input;
     Runs *runs;
@@ -13,7 +18,8 @@ typedef struct {
     gint64 tagged_cells;
     gboolean unstamped; /* the files have no timestamps, and every cell gets `stamp` */
     gint64 stamp;
-    char *digest; /* of the files, and of the options that they are read by */
+    gint64 earlier_stamps[EARLIER_STAMPS]; /* of the job's imports of other contents; 0 after the last */
+    char *digest;                          /* of the files, and of the options that they are read by */
 } FileTable;
 
 /* Lists the files. The table owns the result, and has no cells until file_table_load(). */

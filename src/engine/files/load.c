@@ -162,32 +162,49 @@ static gboolean read_files(Loading *loading, gboolean *out_sorted, GError **erro
            runs_settle(loading->files->runs, error);
 }
 
-/* A column's versions may lie anywhere in the files, so they show only once all is in order. */
-static gboolean count_versions(FileTable *files, GError **error)
+/* A column's versions and repeats may lie anywhere in the files, so they show only once all is in order.
+ * `census` may be NULL. */
+static gboolean read_in_order(FileTable *files, Census *census, GError **error)
 {
-    g_auto(Census) census = census_new();
     g_autoptr(Cursor) cursor = cursor_new(files->runs, 0, files->runs->layers->len);
     Cells cells;
+    cursor_note_repeats(cursor, &files->runs->repeats);
     if (!cursor_seek(cursor, (Span){0}, error))
         return FALSE;
     do {
         if (!check_not_stopped(files->input->store->stop, error) || !cursor_next(cursor, &cells, error) ||
-            !census_add(&census, cells, error))
+            (census != NULL && !census_add(census, cells, error)))
             return FALSE;
     } while (cells.len > 0);
-    files->schema = schema_ref(census.schema);
     return TRUE;
 }
 
 static gboolean find_schema(FileTable *files, gboolean sorted, GError **error)
 {
-    if (files->input->manifest == NULL && !files->unstamped && (sorted || files->runs->layers->len > 1))
-        return count_versions(files, error);
-    files->schema =
-        schema_ref(files->input->manifest != NULL ? files->input->manifest->schema : files->census.schema);
+    if (files->input->manifest != NULL) {
+        files->schema = schema_ref(files->input->manifest->schema);
+        return TRUE;
+    }
+    g_auto(Census) in_order = census_new();
+    gboolean overlap = files->runs->layers->len > 1, recounts = !files->unstamped && (sorted || overlap);
+    if ((recounts || overlap) && !read_in_order(files, recounts ? &in_order : NULL, error))
+        return FALSE;
+    files->schema = schema_ref(recounts ? in_order.schema : files->census.schema);
     for (guint i = 0; files->unstamped && i < files->schema->families->len; i++)
         family_set(files->schema->families->pdata[i], "VERSIONS", "1");
     return TRUE;
+}
+
+static void tell_of_repeats(const FileTable *files, Job *job)
+{
+    const Repeats *repeats = &files->runs->repeats;
+    job->repeated_cells += repeats->cells;
+    if (repeats->first_lost != NULL)
+        g_warning("%s has several values for %s, and only the last counts; cells that gave way like this: "
+                  "%" G_GINT64_FORMAT "%s",
+                  files->input->path, repeats->first_lost, (gint64)repeats->cells,
+                  files->unstamped ? ". If each line is to be a row, make the key unique with --row-key"
+                                   : "");
 }
 
 static char *digest_input(const Input *input)
@@ -236,6 +253,8 @@ gboolean file_table_load(FileTable *files, Job *job, GError **error)
     job->gauges.phase = "checking files";
     gboolean loaded = (!tolerant || rejects != NULL) && read_files(&loading, &sorted, error) &&
                       check_contents(&loading, error) && find_schema(files, sorted, error);
+    if (loaded)
+        tell_of_repeats(files, job);
     job->gauges.share = -1;
     g_clear_error(&loading.doubt);
     files->digest = digest_input(files->input);

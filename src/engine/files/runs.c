@@ -1,5 +1,7 @@
 #include "engine/files/runs.h"
 
+#include "format/text/escape.h"
+
 #include <unistd.h>
 
 enum {
@@ -60,6 +62,18 @@ static int compare_runs(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer
     return is_before(b, a) - is_before(a, b);
 }
 
+void repeats_note(Repeats *repeats, const Cell *earlier, const Cell *later)
+{
+    repeats->cells++;
+    if (g_atomic_pointer_get(&repeats->first_lost) != NULL || span_equal(earlier->value, later->value))
+        return;
+    g_autofree char *row = span_excerpt(later->row), *family = span_excerpt(later->family),
+                    *qualifier = span_excerpt(later->qualifier);
+    char *place = g_strdup_printf("row '%s', column '%s:%s'", row, family, qualifier);
+    if (!g_atomic_pointer_compare_and_exchange(&repeats->first_lost, NULL, place))
+        g_free(place);
+}
+
 Runs *runs_new(const Input *input, const char *scratch_folder, GCancellable *stop)
 {
     Runs *runs = g_new(Runs, 1);
@@ -78,6 +92,7 @@ void runs_free(Runs *runs)
         close(runs->scratch);
     g_ptr_array_unref(runs->layers);
     g_tree_unref(runs->beside);
+    g_free(runs->repeats.first_lost);
     g_free(runs);
 }
 
@@ -117,6 +132,7 @@ static gboolean merge_layers(Runs *runs, guint first, guint count, GError **erro
     g_autoptr(Cursor) cursor = cursor_new(runs, first, count);
     g_auto(RunWriter) writer = {.runs = runs};
     Cells cells;
+    cursor_note_repeats(cursor, &runs->repeats);
     if (!cursor_seek(cursor, (Span){0}, error))
         return FALSE;
     do {

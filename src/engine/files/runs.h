@@ -26,9 +26,18 @@ void run_add_piece(Run *run, Piece piece);
 /* The last piece that starts before `row`, or else the first. */
 guint run_find_piece(const Run *run, Span row);
 
+/* The cells that gave way to a later one with the same key. Two threads may note them. */
+typedef struct {
+    _Atomic gint64 cells;
+    char *first_lost; /* NULL, or the row and column of one that had another value */
+} Repeats;
+
+void repeats_note(Repeats *repeats, const Cell *earlier, const Cell *later);
+
 typedef struct {
     const Input *input;
     GPtrArray *layers; /* Run; of cells with one key, the later layer's wins */
+    Repeats repeats;   /* within the layers */
     /* private */
     const char *scratch_folder;
     GCancellable *stop;
@@ -53,6 +62,8 @@ typedef struct Cursor Cursor;
 
 /* Reads `count` layers as one. */
 Cursor *cursor_new(const Runs *runs, guint first, guint count);
+/* For one that goes through them once. */
+void cursor_note_repeats(Cursor *cursor, Repeats *repeats);
 void cursor_free(Cursor *cursor);
 gboolean cursor_seek(Cursor *cursor, Span row, GError **error);
 

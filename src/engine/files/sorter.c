@@ -59,7 +59,7 @@ static int compare_cells(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointe
 }
 
 /* Sorts, and keeps the last of equal keys. GLib's sort is stable. */
-static Cells put_in_order(Cells cells)
+static Cells put_in_order(Cells cells, Repeats *repeats)
 {
     gsize kept = 1;
     while (kept < cells.len && cell_compare(&cells.at[kept - 1], &cells.at[kept]) < 0)
@@ -71,6 +71,8 @@ static Cells put_in_order(Cells cells)
     for (gsize i = 0; i < cells.len; i++) {
         if (i + 1 == cells.len || cell_compare(&cells.at[i], &cells.at[i + 1]) != 0)
             cells.at[kept++] = cells.at[i];
+        else
+            repeats_note(repeats, &cells.at[i], &cells.at[i + 1]);
     }
     return (Cells){cells.at, kept};
 }
@@ -97,7 +99,7 @@ static gboolean write_row(RunWriter *writer, const Heap *heap, const Entry *entr
     batch_clear(batch);
     for (gsize i = 0; i < count; i++)
         scratch_decode(entry_bytes(heap, &entries[i]), batch);
-    return run_writer_add(writer, put_in_order(batch->cells), error);
+    return run_writer_add(writer, put_in_order(batch->cells, &writer->runs->repeats), error);
 }
 
 /* Returns any error. */
@@ -143,7 +145,7 @@ gboolean sorter_add(Sorter *sorter, Cells cells, GError **error)
     Heap *heap = &sorter->filling;
     heap->cells += cells.len;
     while (cells.len > 0) {
-        Cells row = put_in_order(cells_take_row(&cells, cells.at->row));
+        Cells row = put_in_order(cells_take_row(&cells, cells.at->row), &sorter->runs->repeats);
         Entry entry = {.at = heap->bytes->len};
         memcpy(&entry.prefix, row.at->row.data, MIN(row.at->row.len, sizeof entry.prefix));
         entry.prefix = GUINT64_FROM_BE(entry.prefix);

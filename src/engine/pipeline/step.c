@@ -1,7 +1,7 @@
 /* One step of a consumer: look up, decide, write ahead, write, record. A kill anywhere in it is harmless. */
 #include "core/standing.h"
 #include "core/units.h"
-#include "engine/files/file_job.h"
+#include "engine/files/stamps.h"
 #include "engine/pipeline/stage.h"
 #include "engine/state/relatives.h"
 
@@ -306,9 +306,9 @@ static gboolean record(Worker *worker, const Slice *slice, const GArray *deferra
 gboolean worker_merge_slice(Worker *worker, Slice *slice, GError **error)
 {
     g_autoptr(GArray) deferrals = g_array_new(FALSE, FALSE, sizeof(Deferral));
-    if (slice->refill == NULL)
-        file_job_adopt_timestamps(worker->job, slice->cells.source, slice->cells.target);
-    gboolean written = check_families_are_known(worker, slice->cells.source, error) &&
+    gboolean written = (slice->refill != NULL ||
+                        stamps_adopt(worker->job, slice->cells.source, slice->cells.target, error)) &&
+                       check_families_are_known(worker, slice->cells.source, error) &&
                        worker_look_up(worker, &slice->cells, error) &&
                        plan_slice(worker, slice, deferrals, error) && write_plan(worker, slice, error);
     throttle_settle(worker->job->throttle, &worker->ticket);

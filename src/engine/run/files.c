@@ -2,21 +2,9 @@
 #include "core/units.h"
 #include "engine/files/export.h"
 #include "engine/files/file_table.h"
+#include "engine/files/stamps.h"
 #include "engine/run/commands.h"
 #include "engine/run/passes.h"
-
-/* The same text keeps its timestamp from run to run. Changed text gets a later one. */
-static gboolean fix_stamp(Job *job, FileTable *files, GError **error)
-{
-    State *state = job->state;
-    state_begin(state);
-    g_autofree char *known = state_get_text(state, KEY_STAMPED_INPUT);
-    gint64 last = state_get_int(state, KEY_STAMP);
-    files->stamp = g_str_equal(known, files->digest) ? last : MAX(files->stamp, last + 1);
-    state_set_text(state, KEY_STAMPED_INPUT, files->digest);
-    state_set_int(state, KEY_STAMP, files->stamp);
-    return state_commit(state, error);
-}
 
 /* Batch by batch, young cells may seem too few to wait for, and would each take a checked put. */
 static gboolean let_stamp_age(Job *job, const FileTable *files, GError **error)
@@ -25,12 +13,6 @@ static gboolean let_stamp_age(Job *job, const FileTable *files, GError **error)
     gboolean waits = files->unstamped && files->census.load.cells > MOST_FRESH_CELLS && age >= 0 &&
                      age <= skew && policy_has_ledger(job->settings->policy) && !job->settings->dry_run;
     return !waits || sleep_unless_stopped(job->stop, skew - age + 1000, error);
-}
-
-static gboolean settle_stamp(Job *job, FileTable *files, GError **error)
-{
-    return files == NULL || !files->unstamped || job->settings->files.timestamp != NULL ||
-           fix_stamp(job, files, error);
 }
 
 static gboolean check_unchanged(const FileTable *files, GError **error)
@@ -46,7 +28,7 @@ static gboolean check_unchanged(const FileTable *files, GError **error)
 gboolean run_import(Job *job, GError **error)
 {
     FileTable *files = table_files(job->source);
-    if (!settle_stamp(job, files, error))
+    if (!stamps_settle(job, error))
         return FALSE;
     /* A pass is resumed only for the same contents. */
     g_autofree char *purpose =
@@ -63,7 +45,7 @@ gboolean run_export(Job *job, GError **error)
     job->gauges.phase = job->settings->dry_run ? "counting" : "exporting";
     FileTable *files = table_files(job->source);
     g_autoptr(Pass) pass =
-        settle_stamp(job, files, error) ? full_pass_begin(job, export_purpose(export), error) : NULL;
+        stamps_settle(job, error) ? full_pass_begin(job, export_purpose(export), error) : NULL;
     if (pass == NULL)
         return FALSE;
     gboolean read = pass_run(pass, G_MAXINT64, error);

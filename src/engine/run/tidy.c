@@ -1,5 +1,6 @@
 /* Cuts grown ledger segments, and drops the entries of cells that neither table holds any more. Both are read
  * raw: a hidden version can come back into view, and must then still be known. */
+#include "engine/files/stamps.h"
 #include "engine/run/passes.h"
 #include "engine/state/ledger.h"
 
@@ -41,6 +42,11 @@ static gboolean survey_side(Tidying *tidying, Pager *pager, GError **error)
             selection_rename(job->selection, batch, NULL);
         cells_fingerprint(batch->cells);
         if (!keep_known(tidying, batch->cells, error))
+            return FALSE;
+        /* Text without timestamps also stands for its cells as earlier imports stamped them. */
+        if (pager == &job->held && job_imports(job) &&
+            !(stamps_recall(job, batch->cells, (Cells){0}, error) &&
+              keep_known(tidying, batch->cells, error)))
             return FALSE;
         more = read.more;
         tidying->met_wide_row = read.wide;

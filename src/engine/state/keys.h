@@ -39,6 +39,7 @@
 
 #define KEY_STAMPED_INPUT "stamped input" /* the digest of the text that was last imported */
 #define KEY_STAMP "stamp"                 /* the timestamp that its cells got */
+#define KEY_EARLIER_STAMP "earlier stamp" /* how many there were; with an index behind it, one of them */
 #define KEY_EXPORT "export"               /* the id and the format of the export under way */
 /* Their number. Each is under this name, a space and its index. */
 #define KEY_EXPORTED_FILES "exported files"

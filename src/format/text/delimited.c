@@ -51,6 +51,29 @@ static void split(Delimited *text, Span line)
     }
 }
 
+/* Takes a line whose quotes only enclose whole fields, as most do, many times as fast as libcsv. */
+static gboolean split_simply_quoted(Delimited *text, Span line)
+{
+    const guint8 separator = text->separator.data[0];
+    while (text->values->len <= MOST_FIELDS) {
+        gsize quoted = span_starts_with(line, "\"", 1) ? 1 : 0;
+        const guint8 *start = line.data + quoted;
+        const guint8 *end = memchr(start, quoted ? '"' : separator, line.len - quoted);
+        Span value = {start, end != NULL ? (gsize)(end - start) : line.len};
+        if (quoted ? end == NULL : memchr(value.data, '"', value.len) != NULL)
+            break;
+        g_array_append_val(text->values, value);
+        take_span(&line, value.len + 2 * quoted, &value);
+        if (line.len == 0)
+            return TRUE;
+        if (line.data[0] != separator)
+            break;
+        take_span(&line, 1, &value);
+    }
+    g_array_set_size(text->values, 0);
+    return FALSE;
+}
+
 static void take_value(void *bytes, size_t len, void *data)
 {
     Delimited *text = data;
@@ -148,9 +171,10 @@ static gboolean read_record(Delimited *text, Batch *batch, GError **flaw, GError
     text->number = text->lines.number;
     if (text->record.len == 0)
         return TRUE;
-    if (!text->has_quoting || memchr(text->record.data, '"', text->record.len) == NULL)
-        split(text, batch_keep(batch, text->record));
-    else if (!split_quoted(text, flaw, error))
+    Span kept = batch_keep(batch, text->record);
+    if (!text->has_quoting || memchr(kept.data, '"', kept.len) == NULL)
+        split(text, kept);
+    else if (!split_simply_quoted(text, kept) && !split_quoted(text, flaw, error))
         return FALSE;
     if (*flaw == NULL && lines_check_text(&text->lines, text->record, flaw) &&
         text->values->len > MOST_FIELDS)

@@ -1,11 +1,15 @@
 /* One JSON object a line. Its members are walked here, because jansson would not keep a number as it is
- * written: 4.10, or an id of twenty digits. jansson reads what has escapes, and checks what is nested. */
+ * written: 4.10, or an id of twenty digits. It is also slow to start on each string, so it checks only what
+ * is nested. */
 #include "format/text/cell_list.h"
 #include "format/text/layout.h"
 #include "format/text/lines.h"
 
 enum {
     MOST_MEMBERS = 100 * 1000,
+    /* The upper six bits of the halves of a pair in UTF-16. */
+    HIGH_SURROGATES = 0xD800 >> 10,
+    LOW_SURROGATES = 0xDC00 >> 10,
 };
 
 typedef struct {
@@ -76,18 +80,65 @@ static gboolean take_number(Span *from)
     return take_digits(from);
 }
 
-/* A string gives its contents, and anything else its text. */
-static gboolean take_by_jansson(Span *from, Batch *batch, Span *out)
+static gboolean take_nested(Span *from, Span *out)
 {
     json_error_t end;
     g_autoptr(json_t) value =
         json_loadb((const char *)from->data, from->len,
-                   JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &end);
-    if (value == NULL || !take_span(from, (guint64)end.position, out))
+                   JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &end);
+    return value != NULL && take_span(from, (guint64)end.position, out);
+}
+
+static gboolean take_code_unit(Span *from, gunichar *out)
+{
+    Span digits;
+    if (!take_word(from, "\\u") || !take_span(from, 4, &digits))
         return FALSE;
-    if (json_is_string(value))
-        *out = batch_keep(batch, (Span){(const guint8 *)json_string_value(value), json_string_length(value)});
+    *out = 0;
+    for (gsize i = 0; i < digits.len; i++) {
+        if (!g_ascii_isxdigit(digits.data[i]))
+            return FALSE;
+        *out = *out << 4 | (gunichar)g_ascii_xdigit_value((char)digits.data[i]);
+    }
     return TRUE;
+}
+
+/* Gives the end of what it has put at `at`, or NULL. */
+static inline guint8 *take_escape(Span *from, guint8 *at)
+{
+    static const guint8 meanings[256] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
+                                         ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+    gunichar code, low;
+    if (from->len > 1 && (*at = meanings[from->data[1]]) != 0) {
+        take_span(from, 2, &(Span){0});
+        return at + 1;
+    }
+    if (!take_code_unit(from, &code))
+        return NULL;
+    if (code >> 10 == HIGH_SURROGATES && take_code_unit(from, &low) && low >> 10 == LOW_SURROGATES)
+        code = 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF));
+    return g_unichar_validate(code) ? at + g_unichar_to_utf8(code, (char *)at) : NULL;
+}
+
+static gboolean take_escaped_string(Span *from, Batch *batch, Span *out)
+{
+    gsize end = 1;
+    while (end < from->len && from->data[end] != '"')
+        end += from->data[end] == '\\' ? 2 : 1;
+    if (end >= from->len)
+        return FALSE;
+    /* No escape is shorter than what it stands for. */
+    guint8 *start = batch_reserve(batch, end), *at = start;
+    for (Span rest = {from->data + 1, end - 1}; rest.len > 0;) {
+        if (rest.data[0] >= ' ' && rest.data[0] != '\\') {
+            *at++ = rest.data[0];
+            rest = (Span){rest.data + 1, rest.len - 1};
+        } else if (rest.data[0] < ' ' || (at = take_escape(&rest, at)) == NULL) {
+            return FALSE;
+        }
+    }
+    *out = (Span){start, (gsize)(at - start)};
+    return take_span(from, end + 1, &(Span){0});
 }
 
 static gboolean take_string(Span *from, Batch *batch, Span *out)
@@ -99,7 +150,7 @@ static gboolean take_string(Span *from, Batch *batch, Span *out)
     *out = (Span){from->data + 1, (gsize)(end - from->data) - 1};
     for (gsize i = 0; i < out->len; i++)
         is_special |= (out->data[i] == '\\') | (out->data[i] < ' ');
-    return is_special ? take_by_jansson(from, batch, out) : take_span(from, out->len + 2, &(Span){0});
+    return is_special ? take_escaped_string(from, batch, out) : take_span(from, out->len + 2, &(Span){0});
 }
 
 static gboolean take_member(Span *from, Batch *batch, Field *field)
@@ -112,7 +163,7 @@ static gboolean take_member(Span *from, Batch *batch, Field *field)
     if (span_starts_with(start, "\"", 1))
         return take_string(from, batch, &field->text);
     if (span_starts_with(start, "{", 1) || span_starts_with(start, "[", 1))
-        return take_by_jansson(from, batch, &field->text);
+        return take_nested(from, &field->text);
     if ((field->is_null = take_word(from, "null")))
         return TRUE;
     gboolean taken = take_word(from, "true") || take_word(from, "false") || take_number(from);

@@ -113,7 +113,7 @@ Layout *layout_new(const ReadSettings *settings, GError **error)
     return g_steal_pointer(&layout);
 }
 
-static gboolean is_named(Span name, const char *text)
+static inline gboolean is_named(Span name, const char *text)
 {
     return span_equal(name, span_of_text(text));
 }
@@ -148,7 +148,14 @@ static gboolean define_column(const Layout *layout, Field *field, Naming naming,
 {
     const char *family = layout->settings->family;
     Cell column = {.family = field->name};
-    if ((family == NULL || naming != NAMED_BY_JSON) && cell_set_column(&column, field->name))
+    gboolean has_family =
+        (family == NULL || naming != NAMED_BY_JSON) && cell_set_column(&column, field->name);
+    if (has_family && family != NULL && naming == NAMED_BY_HEADER && !is_named(column.family, family))
+        return fail_field(field,
+                          "has a colon, so it may be a column of --family or of another family; give "
+                          "--fields beside --header, with each as FAMILY:QUALIFIER",
+                          error);
+    if (has_family)
         field->role = ROLE_COLUMN;
     else if (family != NULL)
         column = (Cell){.family = span_of_text(family), .qualifier = field->name};

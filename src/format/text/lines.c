@@ -65,7 +65,7 @@ static gboolean add_decoding(Lines *lines, GError **error)
 gboolean lines_open(Lines *lines, CellFile *file, GError **error)
 {
     *lines = (Lines){.file = file, .text = &file->reader};
-    if (span_starts_with(file->reader.ahead, "\x1F\x8B", 2) &&
+    if (span_starts_with(file->reader.ahead, GZIP_MAGIC, strlen(GZIP_MAGIC)) &&
         !add_stage(lines, &lines->unzipped,
                    G_CONVERTER(g_zlib_decompressor_new(G_ZLIB_COMPRESSOR_FORMAT_GZIP)),
                    "the gzip data is cut short or damaged; fetch the file again", error))

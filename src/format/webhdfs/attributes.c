@@ -1,4 +1,4 @@
-#include "format/webhdfs_json.h"
+#include "format/webhdfs/attributes.h"
 
 enum {
     /* Left to itself, Hadoop 2 makes files executable. */
@@ -27,6 +27,8 @@ gboolean webhdfs_parse_status(json_t *status, FileInfo *out_info)
         size < 0)
         return FALSE;
     gboolean is_folder = g_str_equal(type, "DIRECTORY");
+    /* Such a file claims one replica, and a plain copy with only one would not outlast a disk. */
+    gboolean is_erasure_coded = json_is_true(json_object_get(status, "ecBit"));
     *out_info = (FileInfo){
         .kind = is_folder ? FILE_FOLDER : FILE_PLAIN,
         .size = is_folder ? 0 : size,
@@ -35,7 +37,7 @@ gboolean webhdfs_parse_status(json_t *status, FileInfo *out_info)
         .attributes = {.owner = g_intern_string(json_string_value(json_object_get(status, "owner"))),
                        .group = g_intern_string(json_string_value(json_object_get(status, "group"))),
                        .mode = get_mode(status),
-                       .replication = get_count(status, "replication"),
+                       .replication = is_erasure_coded ? -1 : get_count(status, "replication"),
                        .block_size = get_count(status, "blockSize"),
                        .modified_ms = modified,
                        .accessed_ms = get_count(status, "accessTime")},

@@ -6,13 +6,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import bulk, copying, distcp, files, following, gateways, ledger, native, throttling
+from bench import bulk, copying, distcp, files, following, gateways, ledger, native, throttling, wide
 from bench.lab import Lab
 from bench.measure import BenchError
 from bench.servers import kept_servers, remove_kept
 
 SECTIONS = copying.SECTIONS | native.SECTIONS | following.SECTIONS | ledger.SECTIONS | throttling.SECTIONS
-SECTIONS |= gateways.SECTIONS | files.SECTIONS | bulk.SECTIONS | distcp.SECTIONS
+SECTIONS |= gateways.SECTIONS | files.SECTIONS | bulk.SECTIONS | distcp.SECTIONS | wide.SECTIONS
 
 
 def sections_named(word):
@@ -28,6 +28,9 @@ def parse_options():
     parser.add_argument("--repeat", type=int, help="runs of each tool (default 3, or 1 in the long sections)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the rows; the goals are for 1")
     parser.add_argument("--hbferry-arguments", type=shlex.split, default=[], help="added to every command")
+    parser.add_argument(
+        "--only", default="", help="a pattern for the wide sections' jobs, such as 'copy REST'"
+    )
     parser.add_argument("--keep", action="store_true", help="leave the clusters up for later invocations")
     parser.add_argument("--down", action="store_true", help="only remove the clusters that --keep left")
     return parser.parse_args()

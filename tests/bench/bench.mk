@@ -1,18 +1,23 @@
-# make bench [BENCH="copy:ycsb verify"] [REPEAT=5] [SCALE=0.1] [ARGS="--writers 8"] [KEEP=1]
+# make bench [BENCH="copy:ycsb verify"] [REPEAT=5] [SCALE=0.1] [ARGS="--writers 8"] [ONLY="copy REST"] [KEEP=1]
 # KEEP=1 leaves the loaded clusters up; later invocations use them until `make bench-down`.
 BENCH_OPTIONS = $(BENCH) $(if $(REPEAT),--repeat $(REPEAT)) $(if $(SCALE),--scale $(SCALE)) \
-	$(if $(KEEP),--keep) --hbferry-arguments='$(ARGS)'
+	$(if $(KEEP),--keep) --only='$(ONLY)' --hbferry-arguments='$(ARGS)'
 
 HISTORIES ?= 20000
 SEED ?= 1
 FAULTS ?= 1000
 OUTAGE_SECONDS ?= 180
 
-.PHONY: bench bench-down soak bench-prerequisites
+.PHONY: bench bench-chart bench-down soak bench-prerequisites
 
 bench: bench-prerequisites
 	@$(VENV)/bin/pip install --quiet --disable-pip-version-check -r tests/bench/requirements.txt
 	@$(PYTHON) -m bench $(BENCH_OPTIONS)
+
+# Draws what the wide sections have measured, and prints it as the table of docs/performance.md.
+bench-chart: $(VENV)/ready
+	@$(VENV)/bin/pip install --quiet --disable-pip-version-check -r tests/bench/requirements.txt
+	@$(PYTHON) -m bench.chart
 
 bench-down: $(VENV)/ready
 	@$(PYTHON) -m bench --down

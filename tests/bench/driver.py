@@ -28,10 +28,15 @@ class Driver:
             )
 
     def ask(self, verb, table=None, **fields):
-        if table:
-            fields |= {"cluster": table.cluster.zookeeper_port, "table": table.name}
+        return self.ask_of_each(verb, [table], **fields)[0]
+
+    def ask_of_each(self, verb, tables, **fields):
+        requests = [
+            {"verb": verb, **fields, **({"cluster": t.cluster.zookeeper_port, "table": t.name} if t else {})}
+            for t in tables
+        ]
         if self._process.poll() is None:
-            print(json.dumps({"verb": verb, **fields}), file=self._process.stdin, flush=True)
+            print(json.dumps(requests), file=self._process.stdin, flush=True)
             if answer := self._process.stdout.readline():
                 return json.loads(answer)
         self._process.wait()

@@ -23,6 +23,7 @@ ROWS_COLUMNS_AND_VALUE_BYTES = {
     "ycsb10": (5_000_000, 10, 100),
     "ycsb_tenth": (50_000, 10, 100),
     "ycsb_at_once": (500_000, 10, 100),
+    "warmup_at_once": (150_000, 10, 100),
 }
 
 
@@ -76,9 +77,13 @@ class Lab(ExitStack):
 
     def load(self, table, kind):
         """Tables of one kind that one invocation loads hold the same cells."""
+        self.load_each([table], self.shape(kind) | {"one_stamp": kind.endswith("_at_once")})
+
+    def load_each(self, tables, shape):
         staging = self._folder / "staging"
-        shape = self.shape(kind) | {"loaded_at": self._loaded_at, "one_stamp": kind.endswith("_at_once")}
-        self.driver.ask("load", table, shape=shape, folder=str(staging))
+        self.driver.ask_of_each(
+            "load", tables, shape=shape | {"loaded_at": self._loaded_at}, folder=str(staging)
+        )
         shutil.rmtree(staging, ignore_errors=True)
 
     def standard_table(self, kind):

@@ -15,7 +15,8 @@ FAIR_LOCAL_RUNNER = (
     "-Dmapreduce.client.completion.pollinterval=100",
     "-Dmapreduce.client.progressmonitor.pollinterval=100",
 )
-ALL_VERSIONS = "--versions=3"
+MOST_VERSIONS = 50
+ALL_VERSIONS = f"--versions={MOST_VERSIONS}"
 
 
 def _quorum(table):
@@ -39,7 +40,7 @@ class Stock:
         return self._run(source.cluster, "CopyTable", ALL_VERSIONS, *peer, *options, source.name)
 
     def export(self, source, folder):
-        return self._run(source.cluster, "Export", source.name, str(folder), "3")
+        return self._run(source.cluster, "Export", source.name, str(folder), str(MOST_VERSIONS))
 
     def import_export(self, folder, target):
         return self._run(target.cluster, "Import", target.name, folder)

@@ -1,12 +1,17 @@
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
 import org.apache.hbase.thirdparty.com.google.gson.FieldNamingPolicy;
 import org.apache.hbase.thirdparty.com.google.gson.Gson;
 import org.apache.hbase.thirdparty.com.google.gson.GsonBuilder;
 
-/** The benchmark's own HBase client. Answers each line of JSON with one; any failure ends it. */
+/** The benchmark's own HBase client. Answers each line of requests with one; any failure ends it. */
 public final class Driver {
+  private static final int REQUESTS_AT_ONCE = 50;
+
   private Application application;
 
   public static void main(String[] arguments) {
@@ -16,7 +21,11 @@ public final class Driver {
     Driver driver = new Driver();
     try {
       for (String line = input.readLine(); line != null; line = input.readLine()) {
-        System.out.println(json.toJson(driver.answer(json.fromJson(line, Request.class))));
+        List<Callable<Object>> calls = new ArrayList<>();
+        for (Request request : json.fromJson(line, Request[].class)) {
+          calls.add(() -> driver.answer(request));
+        }
+        System.out.println(json.toJson(Tables.inParallel(calls, REQUESTS_AT_ONCE)));
       }
     } catch (Exception failure) {
       failure.printStackTrace();

@@ -20,7 +20,7 @@ final class Loader {
   /** Writes one store file a region and bulk loads them, which is several times faster than puts. */
   static void load(Request request) throws Exception {
     Configuration settings = request.connection().getConfiguration();
-    Path folder = new Path("file://" + request.folder);
+    Path folder = new Path("file://" + request.folder, request.table);
     Path family = new Path(folder, Bytes.toString(Shape.FAMILY));
     Tables.inEveryRegion(request, region -> writeFile(settings, family, request.shape, region));
     BulkLoadHFiles.create(settings).bulkLoad(request.tableName(), folder);
@@ -53,8 +53,10 @@ final class Loader {
       SplittableRandom random = new SplittableRandom(~row);
       long stamp = shape.loadedAt - (shape.oneStamp ? 0 : random.nextInt(STAMP_SPREAD_MS));
       for (int column = 0; column < shape.columns; column++) {
-        random.nextBytes(value);
-        file.append(new KeyValue(key, Shape.FAMILY, Shape.qualifier(column), stamp, value));
+        for (int age = 0; age < shape.versions; age++) {
+          random.nextBytes(value);
+          file.append(new KeyValue(key, Shape.FAMILY, shape.qualifier(column), stamp - age, value));
+        }
       }
     }
     // Without its range of timestamps, a file could not be skipped by a scan for recent cells.

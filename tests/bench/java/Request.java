@@ -16,7 +16,7 @@ final class Request {
   int cluster;
   String table;
   int regions;
-  Shape shape;
+  Shape shape = new Shape();
   String folder;
   String name;
   int oneRowIn;

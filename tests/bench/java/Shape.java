@@ -10,6 +10,9 @@ final class Shape {
   int rows;
   int columns;
   int valueBytes;
+  int versions = 1;
+  /** Of a start that all keys share. */
+  int prefixBytes;
   /** No loaded cell is newer than this. */
   long loadedAt;
   /** All cells have that timestamp, as after an import; otherwise each row has its own. */
@@ -20,7 +23,11 @@ final class Shape {
     SplittableRandom random = new SplittableRandom(row);
     long stride = Long.divideUnsigned(-1L, rows);
     long head = row * stride + Long.remainderUnsigned(random.nextLong(), stride);
-    return ByteBuffer.allocate(16).putLong(head).putLong(random.nextLong()).array();
+    return prefixed(ByteBuffer.allocate(16).putLong(head).putLong(random.nextLong()).array());
+  }
+
+  byte[] prefixed(byte[] key) {
+    return Bytes.add(Bytes.toBytes("/".repeat(prefixBytes)), key);
   }
 
   static byte[] randomKey(SplittableRandom random) {
@@ -29,9 +36,11 @@ final class Shape {
     return key;
   }
 
-  /** In HBase's order for up to ten columns. */
-  static byte[] qualifier(int column) {
-    return new byte[] {'c', (byte) ('0' + column)};
+  /** All are of one length, which puts them in HBase's order. */
+  byte[] qualifier(int column) {
+    String digits = Integer.toString(column);
+    int padding = Integer.toString(columns - 1).length() - digits.length();
+    return Bytes.toBytes("c" + "0".repeat(padding) + digits);
   }
 
   /** New values for every column of a row, to be stamped by the server. */

@@ -15,10 +15,12 @@ import org.apache.hadoop.hbase.client.RegionInfo;
 import org.apache.hadoop.hbase.client.TableDescriptor;
 import org.apache.hadoop.hbase.client.TableDescriptorBuilder;
 import org.apache.hadoop.hbase.regionserver.DisabledRegionSplitPolicy;
+import org.apache.hadoop.hbase.util.Bytes;
 
 /** Creates and drops benchmark tables, and brings a cluster to rest between runs. */
 final class Tables {
   private static final int VERSIONS = 3;
+  private static final int REGIONS_AT_ONCE = 4;
 
   interface RegionTask<T> {
     T run(RegionInfo region) throws Exception;
@@ -32,12 +34,12 @@ final class Tables {
             .setRegionSplitPolicyClassName(DisabledRegionSplitPolicy.class.getName())
             .setColumnFamily(
                 ColumnFamilyDescriptorBuilder.newBuilder(Shape.FAMILY)
-                    .setMaxVersions(VERSIONS)
+                    .setMaxVersions(Math.max(VERSIONS, request.shape.versions))
                     .build())
             .build();
     byte[][] splits = new byte[request.regions - 1][];
     for (int i = 1; i < request.regions; i++) {
-      splits[i - 1] = new byte[] {(byte) (256 * i / request.regions)};
+      splits[i - 1] = request.shape.prefixed(Bytes.toBytes((short) (65536 * i / request.regions)));
     }
     try (Admin admin = request.connection().getAdmin()) {
       admin.createTable(descriptor, splits);
@@ -107,7 +109,11 @@ final class Tables {
         calls.add(() -> task.run(region));
       }
     }
-    ExecutorService threads = Executors.newFixedThreadPool(calls.size());
+    return inParallel(calls, REGIONS_AT_ONCE);
+  }
+
+  static <T> List<T> inParallel(List<Callable<T>> calls, int atOnce) throws Exception {
+    ExecutorService threads = Executors.newFixedThreadPool(atOnce);
     try {
       List<T> results = new ArrayList<>();
       for (Future<T> result : threads.invokeAll(calls)) {

@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     GPtrArray *families;
     GHashTable *attributes; /* text to text */
+    gboolean hides_min_versions;
 } Schema;
 
 typedef struct {

@@ -126,3 +126,17 @@ void job_count_read(Job *job, Cells cells, Load load)
     job_count(job, COUNT_CELLS, load.cells);
     job_count(job, COUNT_BYTES, load.bytes);
 }
+
+gboolean job_load(Job *job, const char *key, gint64 *out_value, GError **error)
+{
+    state_begin(job->state);
+    *out_value = state_get_int(job->state, key);
+    return state_commit(job->state, error);
+}
+
+gboolean job_store(Job *job, const char *key, gint64 value, GError **error)
+{
+    state_begin(job->state);
+    state_set_int(job->state, key, value);
+    return state_commit(job->state, error);
+}

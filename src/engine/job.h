@@ -128,6 +128,10 @@ void job_stop(Job *job, int signal);
 void job_fail(Job *job, GError *error);
 gboolean job_check(Job *job, GError **error);
 
+/* One named value of the state, in a transaction of its own. */
+gboolean job_load(Job *job, const char *key, gint64 *out_value, GError **error);
+gboolean job_store(Job *job, const char *key, gint64 value, GError **error);
+
 static inline void job_count(Job *job, Counter counter, gint64 amount)
 {
     job->gauges.counts[counter] += amount;

@@ -26,7 +26,7 @@ bench-down: $(VENV)/ready
 soak: bench-prerequisites
 	@HBFERRY_HISTORIES=$(HISTORIES) HBFERRY_SEED=$(SEED) HBFERRY_OUTAGE_SECONDS=$(OUTAGE_SECONDS) \
 		$(PYTHON) -m pytest -n $(JOBS) tests/integration/test_histories.py tests/integration/test_sync_outages.py
-	@HBFERRY_FAULTS=$(FAULTS) HBFERRY_SEED=$(SEED) $(PYTHON) -m pytest -n 5 -rP tests/integration/soak_faults.py
+	@HBFERRY_FAULTS=$(FAULTS) HBFERRY_SEED=$(SEED) $(PYTHON) -m pytest -n 6 -rP tests/integration/soak_faults.py
 
 bench-prerequisites:
 	@tests/install-packages clusters

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.once
 
 CELLS = grid(3000, size=600)
 SPLITS = [row_key(1000), row_key(1001)]
+QUOTA_ROWS = 300
 
 
 def url(table):
@@ -115,6 +116,15 @@ def fail_one_action(call):
         call.client.sendall(call.reply_bytes())
 
     call.send = send
+
+
+def test_writes_shrink_to_fit_a_quota(ferry, table, target, writes):
+    copy = target.table().create(splits=SPLITS)
+    refusal = throw("quotas.RpcThrottlingException")
+    writes.before("putMultiple", refusal, when=lambda call: len(set(call.rows)) > QUOTA_ROWS, times=ALWAYS)
+    ferry.copy(table, writes.url(copy), "--retry-for", "30s")
+    assert_cells(copy, CELLS)
+    assert max(len(set(call.rows)) for call in writes.seen("putMultiple")) > QUOTA_ROWS
 
 
 def test_passing_troubles_lose_nothing(ferry, table, target, reads, writes):

@@ -116,7 +116,7 @@ def test_a_delete_that_would_take_older_versions_too_is_withheld(reach, thrift1)
 def test_a_created_table_has_the_common_settings_and_one_region(ferry, thrift1, target):
     settings = {"VERSIONS": "7", "COMPRESSION": "GZ", "BLOOMFILTER": "ROWCOL", "TTL": "864000"}
     table, copy = target.table().create({"f": settings}, splits=["m"]), target.table()
-    run = ferry.copy(thrift1.url(table), thrift1.url(copy))
+    run = ferry.copy(thrift1.url(table), thrift1.url(copy), "--family-option", "MIN_VERSIONS=0")
     assert copy.families()["f"].items() >= settings.items()
     assert copy.splits() == [] and "split" in run.stderr
 
@@ -128,6 +128,16 @@ def test_a_ttl_is_not_created_without_its_min_versions(ferry, thrift1, target):
     assert not copy.exists()
     ferry.copy(table, thrift1.url(copy), "--family-option", "MIN_VERSIONS=0")
     assert copy.families()["f"]["TTL"] == "864000"
+
+
+def test_min_versions_that_the_source_hides_must_be_given(ferry, thrift1, target):
+    past_the_ttl = [cell("a", "f:x", 9, "kept")]
+    table = target.table().create({"f": {"VERSIONS": 2, "MIN_VERSIONS": 1, "TTL": 864_000}}).put(past_the_ttl)
+    copy = target.table()
+    assert "MIN_VERSIONS" in ferry.copy(thrift1.url(table), copy, expect=2).stderr
+    assert not copy.exists()
+    ferry.copy(thrift1.url(table), copy, "--family-option", "MIN_VERSIONS=1")
+    assert_cells(copy, past_the_ttl)
 
 
 def test_a_missing_namespace_is_named(ferry, thrift1, table, target):

@@ -205,7 +205,7 @@ static gboolean find_conditions(Session *session, const Change *change, Conditio
         group.condition = condition_of(&(CheckedPut){.cells = change->cells}, &condition);
         const Hb__MultiResponse *reply =
             call_multi(session, change->region, (Hb__RegionAction *[]){&group}, 1, (Span){0}, error);
-        if (reply == NULL)
+        if (reply == NULL || !check_outcomes(session, reply->groups[0], error))
             return FALSE;
         session_channel(session)->conditions =
             reply->groups[0]->has_applied ? CONDITIONS_BATCHED : CONDITIONS_SINGLE;

@@ -76,6 +76,7 @@ gboolean thrift1_describe(Connection *connection, Schema **out_schema, GError **
 
     g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(descriptors), (GCompareFunc)strcmp);
     *out_schema = schema_new();
+    (*out_schema)->hides_min_versions = TRUE;
     for (const GList *name = names; name != NULL; name = name->next)
         add_family(*out_schema, name->data, g_hash_table_lookup(descriptors, name->data));
     return TRUE;

@@ -2,7 +2,7 @@
 #include "core/units.h"
 #include "engine/files/file_table.h"
 #include "engine/files/parts.h"
-#include "engine/run/passes.h"
+#include "engine/state/keys.h"
 
 void export_free(Export *export)
 {

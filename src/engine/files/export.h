@@ -5,7 +5,7 @@
 #include "engine/job.h"
 
 #define STAGING_SUFFIX ".partial"
-#include "engine/pipeline/ring.h"
+#include "engine/item.h"
 
 /* Before the state is opened: checks the folder and the format, and applies --since-export. `source` is the
  * table as job states know it. */

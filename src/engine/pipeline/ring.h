@@ -2,27 +2,8 @@
  * throttle admits, so a braked region does not hold up the others. */
 #pragma once
 
-#include "core/batch.h"
+#include "engine/item.h"
 #include "engine/throttle/throttle.h"
-
-/* A range with all its source cells, a range with those of a time window, or keys whose rows the consumer
- * reads itself. */
-typedef struct {
-    gboolean has_range; /* it counts as finished when the item is done */
-    KeyRange range;
-    double share;
-    Batch *batch;
-    GArray *keys;     /* Span, ascending, with their bytes in the batch; NULL for an item with cells */
-    gboolean wide;    /* the one key names a row that fits no page */
-    gboolean careful; /* deletes are likely, so read the source's whole rows at once */
-    Load load;
-    guint region;
-} Item;
-
-Item *item_new(void);
-void item_free(Item *item);
-void item_add_key(Item *item, Span key);
-Span item_first_key(const Item *item);
 
 typedef struct Ring Ring;
 
@@ -39,5 +20,3 @@ Item *ring_pop(Ring *ring, Ticket *ticket);
 void ring_set_closed(Ring *ring, gboolean closed);
 double ring_fill(Ring *ring);
 guint ring_count_for_region(Ring *ring, guint region);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Item, item_free)

@@ -11,6 +11,7 @@ enum {
     /* So many refusals with no success between are not about the cells. */
     MOST_REJECTIONS_IN_A_ROW = 100,
     REJECTIONS_EXPLAINED = 3,
+    BUSY_ANSWERS_TO_HALVE = 3,
 };
 
 /* Actions of one kind, with their cells side by side as the back ends take them. */
@@ -51,18 +52,40 @@ static gboolean call_once(const Attempt *attempt, Writes writes, GArray *checks,
     return attempt->backend->put(attempt->connection, writes.cells, writes.count, error);
 }
 
+/* The first cells, with the rest of their last row. */
+static Writes first_rows(Writes writes, gsize cells)
+{
+    gsize count = CLAMP(cells, 1, writes.count);
+    while (count < writes.count && cell_same_row(writes.cells[count], writes.cells[count - 1]))
+        count++;
+    return writes_part(writes, 0, count);
+}
+
+/* Before HBase 2.6.1 a quota never lets a call through that is larger than itself, so calls shrink. */
+static gboolean call_until_done(Worker *worker, Attempt *attempt, Writes left, GArray *checks, GError **error)
+{
+    for (gsize most = left.count; left.count > 0;) {
+        if (!attempt_next(attempt, error))
+            return FALSE;
+        Writes part = first_rows(left, checks != NULL ? left.count : most);
+        if (call_once(attempt, part, checks, &attempt->error)) {
+            left = writes_part(left, part.count, left.count - part.count);
+            attempt->backoff = (Backoff){0};
+        } else if (error_is(attempt->error, FERRY_ERROR_BUSY)) {
+            throttle_note_busy(worker->job->throttle, &worker->ticket);
+            most /= attempt->backoff.failures + 1 >= BUSY_ANSWERS_TO_HALVE ? 2 : 1;
+        }
+    }
+    return TRUE;
+}
+
 /* Repeating a write is harmless, since every cell carries its timestamp. */
 static gboolean call(Worker *worker, Writes writes, GArray *checks, GError **error)
 {
     Job *job = worker->job;
     g_auto(Attempt) attempt = {.table = job->target, .hands_back_rejection = TRUE};
-    gboolean done = FALSE;
     throttle_begin_write(job->throttle, &worker->ticket, load_of_writes(writes), checks == NULL);
-    while (!done && attempt_next(&attempt, error)) {
-        done = call_once(&attempt, writes, checks, &attempt.error);
-        if (error_is(attempt.error, FERRY_ERROR_BUSY))
-            throttle_note_busy(job->throttle, &worker->ticket);
-    }
+    gboolean done = call_until_done(worker, &attempt, writes, checks, error);
     throttle_end_write(job->throttle, &worker->ticket);
     if (done) {
         job->rejections_in_a_row = 0;

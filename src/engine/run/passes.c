@@ -12,20 +12,6 @@ enum {
     LEDGER_SLACK_ENTRIES = 1000,
 };
 
-gboolean job_load(Job *job, const char *key, gint64 *out_value, GError **error)
-{
-    state_begin(job->state);
-    *out_value = state_get_int(job->state, key);
-    return state_commit(job->state, error);
-}
-
-gboolean job_store(Job *job, const char *key, gint64 value, GError **error)
-{
-    state_begin(job->state);
-    state_set_int(job->state, key, value);
-    return state_commit(job->state, error);
-}
-
 static Deletes job_deletes(const Job *job)
 {
     const JobSettings *settings = job->settings;

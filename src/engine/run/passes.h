@@ -26,8 +26,4 @@ gboolean follower_catch_up(Follower *follower, GError **error);
 /* Cuts and cleans the ledger's untidy parts until the deadline (monotonic). No pass may be running. */
 gboolean tidy_ledger(Job *job, gint64 deadline, GError **error);
 
-/* One named value of the state, in a transaction of its own. */
-gboolean job_load(Job *job, const char *key, gint64 *out_value, GError **error);
-gboolean job_store(Job *job, const char *key, gint64 value, GError **error);
-
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Follower, follower_clear)

@@ -70,6 +70,24 @@ static void copy_table_attributes(const Job *job, Schema *definition)
     g_hash_table_insert(definition->attributes, g_strdup(TABLE_ID_ATTRIBUTE), g_uuid_string_random());
 }
 
+/* Cells that the source keeps past their TTL would expire on a new table that was given the TTL alone. */
+static gboolean check_min_versions_are_known(const Job *job, const Schema *definition, GError **error)
+{
+    JobKind kind = job->settings->kind;
+    gboolean may_guess = !job->target_absent || kind == JOB_VERIFY || kind == JOB_EXPORT;
+    for (guint i = 0; i < definition->families->len && job->source_schema->hides_min_versions; i++) {
+        const Family *family = definition->families->pdata[i];
+        g_autofree char *name = span_escape(span_of_bytes(family->name));
+        if (!may_guess && family->retention.ttl_ms > 0 &&
+            !g_hash_table_contains(family->attributes, "MIN_VERSIONS"))
+            return fail(error, FERRY_ERROR_REFUSED,
+                        "family '%s' has a TTL, and Thrift1 does not show how many versions the source keeps "
+                        "past it; give that number, most often 0, with --family-option MIN_VERSIONS=N",
+                        name);
+    }
+    return TRUE;
+}
+
 Schema *define_target(const Job *job, GError **error)
 {
     g_autoptr(Schema) definition = selection_target_schema(job->selection, job->source_schema);
@@ -81,6 +99,8 @@ Schema *define_target(const Job *job, GError **error)
         if (!apply_family_option(definition, options->pdata[i], error))
             return NULL;
     }
+    if (!check_min_versions_are_known(job, definition, error))
+        return NULL;
     if (options->len > 0 && !job->target_absent)
         g_warning("--family-option has no effect: the target exists, and is never altered");
     copy_table_attributes(job, definition);

@@ -244,8 +244,7 @@ static void go_blind(Probe *probe, const Watch *watch)
     g_mutex_unlock(probe->lock);
     if (!g_cancellable_is_cancelled(probe->stop) && !atomic_exchange(&probe->said_blind, TRUE))
         g_message("no memstore figures from the target (%s); steering by write latency. --info-port or "
-                  "--status-url "
-                  "can name where they are",
+                  "--status-url can name where they are",
                   watch->last_failure != NULL ? watch->last_failure->message
                                               : "the reply is not its region server's");
 }

@@ -264,8 +264,7 @@ gboolean throttle_check(Throttle *throttle, gint64 patience, GError **error)
     g_autofree char *waited = format_duration(patience);
     return fail(error, FERRY_ERROR_FAILED,
                 "the target stays blocked: no room in the %s for %s (--retry-for). See to the flushes and "
-                "compactions "
-                "of %s",
+                "compactions of %s",
                 what, waited, server);
 }
 

@@ -100,6 +100,15 @@ def test_a_wide_row_flows_in_parts(ferry, thrift1, target):
     assert_cells(copy, cells)
 
 
+def test_a_wide_row_with_few_older_versions_takes_few_calls(ferry, thrift1, relay, target):
+    newest = grid(1, 3000, 500)
+    cells = newest + [each._replace(timestamp=7, value=b"older") for each in newest[::1000]]
+    table, copy = target.table().create().put(cells), target.table().create()
+    ferry.copy(thrift1.url(table, ports=[relay.port]), copy, "--memory", "8MB")
+    assert_cells(copy, cells)
+    assert 3 <= relay.carried("request").count(b"getVerTs") < 100
+
+
 def test_a_delete_that_would_take_older_versions_too_is_withheld(reach, thrift1):
     tables = reach.pair(reach(THRIFT2), thrift1)
     newest, oldest, column = (

@@ -94,11 +94,20 @@ static gboolean read_until_found(Reading *reading, Page *page, GError **error)
     return TRUE;
 }
 
+static GArray *columns_of(Cells cells)
+{
+    GArray *columns = columns_new();
+    for (const Cell *cell = cells.at; cell < cells.at + cells.len; cell++)
+        g_array_append_vals(columns, &(Column){span_to_bytes(cell->family), span_to_bytes(cell->qualifier)},
+                            1);
+    return columns;
+}
+
 /* Unflags the cells of this timestamp whose column has a cell before it. */
-static gboolean scan_before(Session *session, const Query *query, Cells newest, gint64 timestamp,
+static gboolean scan_before(Session *session, const GArray *columns, Cells newest, gint64 timestamp,
                             guint8 *lone, GError **error)
 {
-    Query earlier = {.columns = query->columns, .until = timestamp};
+    Query earlier = {.columns = columns, .until = timestamp};
     g_autoptr(GBytes) stop = key_after(newest.at[newest.len - 1].row);
     g_autoptr(HScan) scan = new_scan(&earlier, newest.at->row, span_of_bytes(stop), CELLS_PER_RESULT);
     g_autoptr(Batch) found = batch_new();
@@ -121,7 +130,8 @@ static gboolean scan_before(Session *session, const Query *query, Cells newest, 
     return read;
 }
 
-/* Where a page's cells share their timestamps, a scan that ends just before each shows what is older. */
+/* Where a page's cells share their timestamps, a scan that ends just before each shows what is older. With no
+ * `page` they are a part of a row. */
 static gboolean add_versions_of_page(Session *session, const Query *query, Cells newest, Page *page,
                                      Batch *batch, GError **error)
 {
@@ -137,8 +147,10 @@ static gboolean add_versions_of_page(Session *session, const Query *query, Cells
     }
     gboolean pays = count <= MOST_TIMESTAMPS_TO_SCAN && whole.len > 4 * count;
     g_autofree guint8 *lone = pays ? memset(g_malloc(newest.len), TRUE, newest.len) : NULL;
+    g_autoptr(GArray) of_part = pays && page == NULL ? columns_of(whole) : NULL;
+    const GArray *columns = of_part != NULL ? of_part : query->columns;
     for (gsize i = 0; pays && i < count; i++) {
-        if (timestamps[i] > query->since && !scan_before(session, query, whole, timestamps[i], lone, error))
+        if (timestamps[i] > query->since && !scan_before(session, columns, whole, timestamps[i], lone, error))
             return FALSE;
     }
     return versions_fetch(session, query, newest, lone, page, batch, error);
@@ -239,6 +251,17 @@ gboolean thrift1_open_row(Connection *connection, const Query *query, Span row, 
     return open_scanner(session, session->table, scan, FALSE, error);
 }
 
+/* The row's own scanner stays open meanwhile. */
+static gboolean add_versions_of_part(Session *session, Cells newest, Batch *batch, GError **error)
+{
+    gint32 scanner = session->scanner;
+    gboolean was_open = session->scanner_open;
+    gboolean added = add_versions_of_page(session, session->row_query, newest, NULL, batch, error);
+    session->scanner = scanner;
+    session->scanner_open = was_open;
+    return added;
+}
+
 gboolean thrift1_read_row(Connection *connection, gsize bytes, Batch *batch, GError **error)
 {
     Session *session = (Session *)connection;
@@ -254,8 +277,7 @@ gboolean thrift1_read_row(Connection *connection, gsize bytes, Batch *batch, GEr
         gsize before = batch->bytes;
         batch_clear(newest);
         if (!read_scanner(&reading, error) ||
-            (with_versions &&
-             !versions_fetch(session, reading.query, newest->cells, NULL, NULL, batch, error)))
+            (with_versions && !add_versions_of_part(session, newest->cells, batch, error)))
             return FALSE;
         scanner_resize_calls(session, reading.results, MAX(reading.bytes, batch->bytes - before));
     } while (reading.results > 0 && batch->bytes < bytes);

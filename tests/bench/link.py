@@ -50,6 +50,7 @@ async def _serve(ports):
         await asyncio.start_server(partial(_relay, port), RELAY, port, limit=BUFFER_BYTES)
     print("ready", flush=True)
     await asyncio.to_thread(sys.stdin.read)
+    os._exit(0)  # An orderly end would complain of each connection that is still open.
 
 
 @contextmanager

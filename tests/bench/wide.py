@@ -3,10 +3,12 @@
 import json
 import re
 import shutil
+import tempfile
 from collections import Counter
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 from bench.files import as_files, scratch_folder
@@ -20,8 +22,15 @@ RESULTS = ROOT / "build/bench-wide.json"
 STOCK, NATIVE, BULK = "stock", "hbase://", "--bulk"
 BACK_ENDS = ("Thrift2", NATIVE, "REST", "Thrift1")
 FORMATS = ("tsv", "csv", "jsonl", "hfile")
-ALL_WAYS = (*BACK_ENDS, BULK, *FORMATS)
-COMMANDS = ("copy", "sync", "verify", "export", "import")
+WAYS = (*BACK_ENDS, BULK)
+WAYS_OF_COMMANDS = {
+    "copy": WAYS,
+    # Through the others it is a sweep, which reads what verify does.
+    "sync": ("Thrift2", NATIVE),
+    "verify": BACK_ENDS,
+    "export": BACK_ENDS + FORMATS,
+    "import": WAYS + FORMATS,
+}
 GATEWAYS = {"REST": ("rest", "rest"), "Thrift1": ("thrift", "thrift")}
 
 
@@ -37,31 +46,48 @@ class Input:
     others_rows: int = 0
     is_far: bool = False
     one_stamp: bool = True
-    commands: tuple = COMMANDS
-    ways: tuple = ALL_WAYS
+    commands: tuple = tuple(WAYS_OF_COMMANDS)
+    ways: tuple = WAYS
 
 
+# A format sees only the shape of the cells.
 INPUTS = {
     "tenfold": Input("ten times ycsb", rows=5_000_000, one_stamp=False, ways=("Thrift2", NATIVE, BULK)),
-    "one-region": Input("ycsb in one region", rows=500_000, regions=1, ways=(*BACK_ENDS, BULK)),
+    "one-region": Input("ycsb in one region", rows=500_000, regions=1),
     "regions": Input("500 regions", regions=500),
-    "prefix": Input("keys with a prefix of 200 bytes", prefix_bytes=200),
-    "columns": Input("rows of 100,000 columns", rows=12, columns=100_000),
-    "versions": Input("50 versions", rows=2_000, versions=50),
-    "full": Input("a full target", others_rows=210_000, commands=("copy", "sync", "import")),
-    "tables": Input("200 tables", rows=500, regions=1, tables=200, ways=(*BACK_ENDS, BULK)),
+    "prefix": Input("keys with a prefix of 200 bytes", prefix_bytes=200, ways=WAYS + FORMATS),
+    "columns": Input("rows of 100,000 columns", rows=12, columns=100_000, ways=WAYS + FORMATS),
+    "versions": Input("50 versions", rows=2_000, versions=50, ways=WAYS + FORMATS),
+    "full": Input("a full target", others_rows=210_000, commands=("copy", "import")),
+    "tables": Input("200 tables", rows=500, regions=1, tables=200),
     "far": Input("a round trip of 30 ms", rows=200_000, is_far=True),
 }
+
+
+def read_results():
+    """{input: {command: {way: [our cost, the stock tool's in the same run]}}}"""
+    return json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+
+
+def record(name, command, way, costs):
+    results = read_results()
+    results.setdefault(name, {}).setdefault(command, {})[way] = costs
+    RESULTS.write_text(json.dumps(results))
 
 
 def gateway_port(cluster, way):
     return cluster.shared_gateway(way, GATEWAYS[way][0]) if way in GATEWAYS else cluster.port
 
 
-def address(way, tables):
+def stem_of(tables):
+    return tables[0].name.rpartition("_")[0]
+
+
+def address(way, tables, *, is_target=False):
     """Of the one table, or a pattern for all."""
     cluster, name = tables[0].cluster, tables[0].name
-    name = name if len(tables) == 1 else f"{name.rpartition('_')[0]}_*"
+    if len(tables) > 1:
+        name = "*" if is_target else f"{stem_of(tables)}_*"
     if way in GATEWAYS:
         url = f"{GATEWAYS[way][1]}://{LOOPBACK}:{gateway_port(cluster, way)}/{name}"
     else:
@@ -82,9 +108,10 @@ def warm_up_gateways(lab):
 class Trial:
     """All jobs on one input. Of many tables, the stock tool does one, and its time counts for each."""
 
-    def __init__(self, lab, given, folder):
+    def __init__(self, lab, name, folder):
         self._lab = lab
-        self._given = given
+        self._name = name
+        self._given = given = INPUTS[name]
         self._folder = folder
         self._shape = {"value_bytes": 100, "rows": max(1, round(given.rows * lab.options.scale))} | {
             name: getattr(given, name) for name in ("columns", "versions", "prefix_bytes", "one_stamp")
@@ -94,15 +121,12 @@ class Trial:
     def _wants(self, command, way):
         if way == STOCK:
             return any(self._wants(command, each) for each in self._given.ways)
-        is_possible = way in BACK_ENDS or command in (
-            ("copy", "import") if way == BULK else ("export", "import")
-        )
         is_chosen = re.search(self._lab.options.only, f"{command} {way}")
-        return is_possible and is_chosen and command in self._given.commands
+        return way in WAYS_OF_COMMANDS[command] and is_chosen and command in self._given.commands
 
     @contextmanager
-    def _tables(self, cluster, count):
-        stem = cluster.table().name
+    def _tables(self, cluster, count, stem=None):
+        stem = stem or cluster.table().name
         tables = [cluster.table(f"{stem}_{number}") for number in range(count)]
         self._lab.driver.ask_of_each("recreate", tables, regions=self._given.regions, shape=self._shape)
         try:
@@ -116,7 +140,10 @@ class Trial:
     @contextmanager
     def _target(self, way):
         """Tables that must hold the source's cells in the end, beside any of their own."""
-        with self._tables(self._lab.roomy, 1 if way == STOCK else self._given.tables) as tables:
+        count = 1 if way == STOCK else self._given.tables
+        # The tables of an export keep their names.
+        stem = stem_of(self._source) if count > 1 else None
+        with self._tables(self._lab.roomy, count, stem) as tables:
             if self._given.others_rows:
                 self._lab.load_each(tables, self._shape | {"rows": self._given.others_rows})
             own = self._checksums(tables[:1])[0]
@@ -139,6 +166,8 @@ class Trial:
             cost = Cost(cost.seconds * times, cost.cpu_seconds * times, cost.peak_mb)
         self.costs.setdefault(command, {})[way] = cost
         self._lab.scores.show(f"{command} {way}", cost)
+        if way != STOCK:
+            record(self._name, command, way, [cost, self.costs[command][STOCK]])
 
     def _staging(self, way):
         return (BULK, self._folder / "staging") if way == BULK else ()
@@ -151,7 +180,7 @@ class Trial:
                 copy, verify = partial(stock.copy, *pair), partial(stock.verify, *pair)
                 sync = partial(copy, f"--starttime={now_ms()}")
             else:
-                pair = (address(way, source), address(way, target))
+                pair = (address(way, source), address(way, target, is_target=True))
                 copy = partial(ours, "copy", *pair, *self._staging(way))
                 sync, verify = partial(ours, "sync", *pair, "--once"), partial(ours, "verify", *pair)
             self._time("copy", way, self._lab.roomy, copy)
@@ -169,7 +198,7 @@ class Trial:
         return self._lab.hbferry.run("export", address(way, self._source), files, *options)
 
     def _export_and_import(self, way):
-        out = self._folder / (f"out.{way}" if way in FORMATS else "out")
+        out = Path(tempfile.mkdtemp(dir=self._folder)) / (f"out.{way}" if way in FORMATS else "out")
         if self._wants("export", way):
             self._time("export", way, self._lab.source, partial(self._export, way, out))
         else:
@@ -179,43 +208,44 @@ class Trial:
                 if way == STOCK:
                     run = partial(self._lab.stock.import_export, str(out), target[0])
                 else:
-                    pair = (as_files(out, self._lab.roomy), address(way, target))
+                    pair = (as_files(out, self._lab.roomy), address(way, target, is_target=True))
                     run = partial(self._lab.hbferry.run, "import", *pair, *self._staging(way))
                 self._time("import", way, self._lab.roomy, run)
         shutil.rmtree(out)
+
+    def _try_way(self, way):
+        self._lab.hbferry.forget_jobs()
+        if any(self._wants(command, way) for command in ("copy", "sync", "verify")):
+            self._copy_and_compare(way)
+        if any(self._wants(command, way) for command in ("export", "import")):
+            self._export_and_import(way)
 
     def run(self):
         with self._tables(self._lab.source, self._given.tables) as self._source:
             self._lab.load_each(self._source, self._shape)
             self._expected = self._checksums(self._source[:1])[0]
-            for way in (STOCK, *self._given.ways):
-                if any(self._wants(command, way) for command in ("copy", "sync", "verify")):
-                    self._copy_and_compare(way)
-                if any(self._wants(command, way) for command in ("export", "import")):
-                    self._export_and_import(way)
-                self._lab.hbferry.forget_jobs()
-
-
-def read_results():
-    """{input: {command: {way: [our cost, the stock tool's in the same run]}}}"""
-    return json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+            self._try_way(STOCK)
+            failures = []
+            for way in self._given.ways:
+                try:
+                    self._try_way(way)
+                except BenchError as error:
+                    failures.append(str(error))
+            if failures:
+                raise BenchError("\n".join(failures))
 
 
 def measure_input(lab, name):
     warm_up_gateways(lab)
     with scratch_folder() as folder:
-        trial = Trial(lab, INPUTS[name], folder)
+        trial = Trial(lab, name, folder)
         trial.run()
-    results = read_results()
     for command, costs in trial.costs.items():
         stock = costs.pop(STOCK)
-        kept = results.setdefault(name, {}).setdefault(command, {})
-        kept |= {way: [cost, stock] for way, cost in costs.items()}
         slowest = max(costs, key=costs.get)
         lab.scores.at_least(
             f"{command}, slowest way: {slowest}", stock.seconds / costs[slowest].seconds, 1, "x"
         )
-    RESULTS.write_text(json.dumps(results))
 
 
 SECTIONS = {f"wide:{name}": partial(measure_input, name=name) for name in INPUTS}

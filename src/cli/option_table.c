@@ -1,5 +1,7 @@
 #include "cli/options.h"
 
+#define WORKERS_BY_DEFAULT                                                                                   \
+    "(default: " G_STRINGIFY(USUAL_WORKERS) ", or " G_STRINGIFY(FAR_WORKERS) " over a long link)"
 #define AT(field) G_STRUCT_OFFSET(Options, field)
 
 /* clang-format off */
@@ -207,10 +209,10 @@ static const Option load_options[] = {
      .help = "A cap a second, as in 20MB or 5000rows, or by local time of day, as in 08:00=5MB,20:00=off"},
     {"memory", "SIZE", OPTION_SIZE, AT(job.memory), FOR_JOBS | FOR_BULKLOAD, "256MB", .least = "8MB", .most = "1TB",
      .help = "The memory for cells on their way"},
-    {"readers", "N", OPTION_NUMBER, AT(job.readers), FOR_JOBS | FOR_BULKLOAD, "4", .least = "1", .most = G_STRINGIFY(MOST_WORKERS),
-     .help = "Threads that scan the source"},
-    {"writers", "N", OPTION_NUMBER, AT(job.writers), FOR_WRITERS | FOR_VERIFY | FOR_BULKLOAD, "4", .least = "1", .most = G_STRINGIFY(MOST_WORKERS),
-     .help = "Threads that read and write the target"},
+    {"readers", "N", OPTION_NUMBER, AT(job.readers), FOR_JOBS | FOR_BULKLOAD, .least = "1", .most = G_STRINGIFY(MOST_WORKERS),
+     .help = "Threads that scan the source " WORKERS_BY_DEFAULT},
+    {"writers", "N", OPTION_NUMBER, AT(job.writers), FOR_WRITERS | FOR_VERIFY | FOR_BULKLOAD, .least = "1", .most = G_STRINGIFY(MOST_WORKERS),
+     .help = "Threads that read and write the target " WORKERS_BY_DEFAULT},
     {"info-port", "PORT", OPTION_NUMBER, AT(job.throttle.info_port), FOR_WRITERS | FOR_DOCTOR | FOR_BULKLOAD, "16030", .most = "65535",
      .help = "The web port of the target's region servers, for their memstore figures; 0 not to ask"},
     {"status-url", "URL", OPTION_TEXT, AT(job.throttle.status_url), FOR_WRITERS | FOR_DOCTOR | FOR_BULKLOAD,

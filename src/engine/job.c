@@ -14,8 +14,8 @@ Job *job_new(const JobSettings *settings)
     job->stop = g_cancellable_new();
     job->gauges.phase = "starting";
     job->gauges.share = -1;
-    job->gauges.readers = settings->readers;
-    job->gauges.writers = settings->writers;
+    job->gauges.readers = settings->readers > 0 ? settings->readers : USUAL_WORKERS;
+    job->gauges.writers = settings->writers > 0 ? settings->writers : USUAL_WORKERS;
     job->has_ledger = policy_has_ledger(settings->policy) && !settings->no_ledger;
     g_mutex_init(&job->failure_lock);
     return job;
@@ -56,6 +56,26 @@ void job_size_pages(Job *job)
     job->selected.page_bytes = job->held.page_bytes = page_bytes;
     /* A page of the target should reach as far as the source's, even if it is somewhat fuller. */
     job->found.page_bytes = page_bytes * 3 / 2;
+}
+
+/* A number that the user has set by `ctl` stays. */
+static void follow_distance(Job *job, const Table *table, gboolean *was_far, _Atomic gint64 *workers)
+{
+    gboolean is_far = table != NULL && table->endpoint.address->location == NULL && table_is_far(table);
+    if (is_far == *was_far || *workers != (*was_far ? FAR_WORKERS : USUAL_WORKERS))
+        return;
+    *workers = is_far ? FAR_WORKERS : USUAL_WORKERS;
+    *was_far = is_far;
+    job_size_pages(job);
+}
+
+void job_fill_long_links(Job *job)
+{
+    /* Each reader of a bulk load makes files of its own, and more of them would be smaller. */
+    if (job->settings->readers == 0 && !job_stages_files(job))
+        follow_distance(job, job->source, &job->source_was_far, &job->gauges.readers);
+    if (job->settings->writers == 0 && !job_stages_files(job))
+        follow_distance(job, job->target, &job->target_was_far, &job->gauges.writers);
 }
 
 gboolean job_take_turn(Job *job, GError **error)

@@ -72,6 +72,7 @@ typedef struct {
     gint64 conflicts_in_the_way; /* of a cutover */
 
     /* private */
+    gboolean source_was_far, target_was_far;
     GMutex failure_lock;
     GError *failure;
 } Job;
@@ -117,6 +118,9 @@ static inline gboolean job_needs_sweeps_for_deletes(const Job *job)
 
 /* Shares --memory among the workers, whenever their number has changed. */
 void job_size_pages(Job *job);
+
+/* Gives a side that proves to be far away more workers, unless the user has said how many. */
+void job_fill_long_links(Job *job);
 
 /* Of many tables, only those that have a turn work, and hold memory and connections. */
 gboolean job_take_turn(Job *job, GError **error);

@@ -8,6 +8,8 @@
 #include "format/format.h"
 #include "format/hfile/block.h"
 
+#define USUAL_WORKERS 4
+#define FAR_WORKERS 16
 #define MOST_WORKERS 256
 
 typedef enum {
@@ -80,7 +82,8 @@ typedef struct {
     char *state_folder; /* for a state that is not named; NULL for the default one */
     GAsyncQueue *turns; /* borrowed: what the jobs of many tables take to work; else NULL */
     gboolean restart, forget, no_ledger;
-    gint64 memory, readers, writers, timeout, retry_for;
+    gint64 readers, writers; /* 0: by the distance */
+    gint64 memory, timeout, retry_for;
 
     BulkSettings bulk;
     ThrottleSettings throttle;

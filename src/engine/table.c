@@ -5,6 +5,9 @@
 #define FIRST_PAUSE (100 * G_TIME_SPAN_MILLISECOND)
 #define LONGEST_PAUSE (5 * G_TIME_SPAN_SECOND)
 #define COMPLAINT_INTERVAL (10 * G_TIME_SPAN_SECOND)
+#define LONG_ROUND_TRIP (15 * G_TIME_SPAN_MILLISECOND)
+/* What took less was answered from memory. */
+#define SHORTEST_ROUND_TRIP 100
 
 enum {
     /* A reply that makes no sense, or a refusal with no reason, rarely gets better. */
@@ -12,6 +15,7 @@ enum {
     MOST_TIMEOUT_DOUBLINGS = 3,
     /* About six seconds. */
     TRIES_BESIDE_A_CREATOR = 7,
+    CALLS_TO_JUDGE_DISTANCE = 16,
 };
 
 static void name_table(const Table *table, GError **error)
@@ -80,6 +84,7 @@ static gboolean try_once(Attempt *attempt)
 {
     attempt->backend = attempt->table->endpoint.backend;
     attempt->connection = table_borrow(attempt->table, &attempt->error);
+    attempt->started = g_get_monotonic_time();
     return attempt->connection != NULL;
 }
 
@@ -157,10 +162,25 @@ gboolean table_back_off(Table *table, Backoff *backoff, GError *failure, GError 
     return sleep_unless_stopped(table->endpoint.stop, MIN(pause, left), error);
 }
 
+gboolean table_is_far(const Table *table)
+{
+    return table->slow_calls >= CALLS_TO_JUDGE_DISTANCE && !table->has_had_quick_call;
+}
+
+static void note_duration(Table *table, gint64 took)
+{
+    if (took >= LONG_ROUND_TRIP)
+        table->slow_calls++;
+    else if (took >= SHORTEST_ROUND_TRIP)
+        table->has_had_quick_call = TRUE;
+}
+
 void attempt_clear(Attempt *attempt)
 {
-    if (attempt->connection != NULL)
+    if (attempt->connection != NULL) {
+        note_duration(attempt->table, g_get_monotonic_time() - attempt->started);
         table_give_back(attempt->table, g_steal_pointer(&attempt->connection));
+    }
     g_clear_error(&attempt->error);
 }
 

@@ -19,6 +19,8 @@ typedef struct {
     GAsyncQueue *idle;
     _Atomic guint turn;
     _Atomic gint64 last_complaint;
+    _Atomic guint slow_calls;
+    _Atomic gboolean has_had_quick_call;
 } Table;
 
 /* Borrows the address. */
@@ -31,6 +33,9 @@ static inline gboolean table_can(const Table *table, Capability capability)
 {
     return (table->endpoint.capabilities & capability) != 0;
 }
+
+/* Whether many calls were made, and each took as long as a trip to another data centre. */
+gboolean table_is_far(const Table *table);
 
 Connection *table_borrow(Table *table, GError **error);
 void table_give_back(Table *table, Connection *connection);
@@ -61,6 +66,7 @@ typedef struct {
     GError *error;
     Backoff backoff;
     guint timeouts, busy_answers;
+    gint64 started;
 } Attempt;
 
 gboolean attempt_next(Attempt *attempt, GError **error);

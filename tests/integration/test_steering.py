@@ -14,6 +14,8 @@ import pytest
 
 from support.cells import cell
 from support.ferry import wait_until
+from support.proxy import ALWAYS
+from support.relay import Relay
 from support.rig import LOOPBACK
 from support.samples import assert_cells, grid
 
@@ -77,6 +79,19 @@ def test_workers_can_be_added_and_taken_away(ferry, table, target):
     wait_until(lambda: writers() == 9, "nine writers")
     ferry.run("ctl", "writers", 1)
     wait_until(lambda: writers() == 1, "one writer")
+
+
+@pytest.mark.parametrize(("options", "writers"), [((), 16), (("--writers", 3), 3)])
+def test_a_far_target_gets_more_writers_unless_their_number_is_given(ferry, table, target, options, writers):
+    with Relay(target.port) as link:
+        link.before("request", lambda _: time.sleep(0.02), times=ALWAYS)
+        copy = target.table().create()
+        run, _ = start_slow_copy(ferry, table, f"thrift://{LOOPBACK}:{link.port}/{copy.name}", *options)
+        wait_until(lambda: link.carried("request").count(b"putMultiple") > 20, "twenty writes")
+        wait_until(lambda: status(ferry).get("writers") == writers, f"{writers} writers")
+        ferry.run("ctl", "rate", "off")
+        run.wait()
+    assert_cells(copy, CELLS)
 
 
 def test_a_throttled_job_keeps_its_place_and_status_reads_it_when_stopped(ferry, table, target):

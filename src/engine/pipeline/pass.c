@@ -91,6 +91,8 @@ void pass_free(Pass *pass)
 static void supervise(Pass *pass, Crew *producers, Crew *consumers)
 {
     Job *job = pass->job;
+    if (!pass->settings.in_background)
+        job_fill_long_links(job);
     guint writers = pass->settings.in_background ? 1 : (guint)job->gauges.writers;
     guint stuck = throttle_count_stalled(job->throttle);
     crew_resize(producers, pass_readers(pass));

@@ -1,6 +1,5 @@
 """Bulk loads beside the stock ways to them."""
 
-import time
 from functools import partial
 
 from bench.files import TIMESTAMP, TextImports, as_files, scratch_folder, write_text
@@ -28,23 +27,18 @@ def copy(lab):
 
 
 def by_snapshot(lab, source, target):
-    """Only the export pays for starting a JVM."""
+    """Three commands, each with a JVM of its own, which starts faster than HBase's shell."""
     name = target.name
     lab.driver.ask("drop", target)
-    taking = timed_call(lambda: lab.driver.ask("snapshot", source, name=name))
+    taking = lab.driver.time_as_a_command("snapshot", source, name=name)
     try:
         exporting = lab.stock.export_snapshot(name, source.cluster, target.cluster)
-        cloning = timed_call(lambda: lab.driver.ask("clone", target, name=name))
+        cloning = lab.driver.time_as_a_command("clone", target, name=name)
     finally:
         for table in (source, target):
             lab.driver.ask("forget_snapshot", table, name=name)
+    lab.scores.show("ExportSnapshot alone", exporting)
     return exporting._replace(seconds=taking + exporting.seconds + cloning)
-
-
-def timed_call(call):
-    began = time.monotonic()
-    call()
-    return time.monotonic() - began
 
 
 def import_export(lab):

@@ -1,8 +1,12 @@
 """The Java client in bench/java, which loads, checks and disturbs tables without hbferry's help."""
 
+import copy
 import json
 import os
 import subprocess
+import time
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from bench.measure import BenchError
@@ -17,15 +21,27 @@ class Driver:
         compiler = ["javac", "-proc:none", "-cp", f"{rig('jars')}/*", "-d", classes]
         subprocess.run([*compiler, *SOURCES.glob("*.java")], check=True)
         self._log = folder / "driver.log"
-        with self._log.open("wb") as log:
-            self._process = subprocess.Popen(
-                cluster.java_command("Driver"),
-                env=os.environ | {"RIG_CLASSPATH": str(classes)},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                text=True,
-            )
+        self._launch = partial(
+            subprocess.Popen,
+            cluster.java_command("Driver"),
+            env=os.environ | {"RIG_CLASSPATH": str(classes)},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        self._start()
+
+    def _start(self):
+        with self._log.open("ab") as log:
+            self._process = self._launch(stderr=log)
+
+    def time_as_a_command(self, verb, table, **fields):
+        """The seconds that a JVM of its own takes over it."""
+        began = time.monotonic()
+        with closing(copy.copy(self)) as fresh:
+            fresh._start()
+            fresh.ask(verb, table, **fields)
+            return time.monotonic() - began
 
     def ask(self, verb, table=None, **fields):
         return self.ask_of_each(verb, [table], **fields)[0]

@@ -33,6 +33,7 @@ NEVER_COMPACTS = {
     "hbase.hstore.compaction.min": 100,
     "hbase.hstore.compaction.max": 100,
 }
+BLANK_BEANS = 5
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +78,7 @@ def test_by_native_rpc_the_servers_give_their_figures_with_no_web_port(ferry, ta
     assert_full_region_is_spared(ferry, table, target, "--info-port", 0, natively=True)
 
 
+@pytest.mark.long
 def test_a_rest_gateway_is_the_second_source_of_figures(ferry, table, target):
     with target.gateway(api="rest") as rest:
         url = f"http://{LOOPBACK}:{rest.port}"
@@ -89,7 +91,7 @@ def test_a_rest_gateway_is_the_second_source_of_figures(ferry, table, target):
 def metrics_alone(info_port, change):
     """Passes on /jmx and /conf, with change(bean) applied to the server's bean, and hides the status page.
 
-    The bean is missing when it is first asked for, as it is for a moment after a table is created.
+    The bean is missing for the first seconds, as it can be after a table is created.
     """
     asked = itertools.count()
 
@@ -99,7 +101,7 @@ def metrics_alone(info_port, change):
                 return self.send_error(404)
             body = json.load(DIRECT.open(f"http://{LOOPBACK}:{info_port}{self.path}"))
             if self.path.endswith("sub=Server"):
-                body["beans"] = [change(bean) for bean in body["beans"]] if next(asked) > 1 else []
+                body["beans"] = [change(bean) for bean in body["beans"]] if next(asked) > BLANK_BEANS else []
             elif self.path.endswith("sub=Regions"):
                 body["beans"] = []
             self.send_response(200)

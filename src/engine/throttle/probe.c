@@ -10,6 +10,8 @@
 enum {
     THREADS = 4,
     FAILURES_TO_GIVE_UP = 3,
+    /* A busy server takes many seconds to restart its metrics. */
+    BLANK_BEANS_TO_BEAR = 30,
     /* A source is asked so seldom that answering takes at most this part of its time. */
     CALM_DUTY = 50,
     URGENT_DUTY = 6,
@@ -47,6 +49,7 @@ typedef struct {
     ServerName name;
     gint64 info_port;
     gboolean urgent, unreachable, has_limits;
+    guint blank_beans; /* in a row */
     _Atomic gboolean busy;
     HttpClient *http;
     SourceState sources[SOURCES];
@@ -227,7 +230,11 @@ static gboolean read_source(Probe *probe, Watch *watch, Source source, Figures *
         return body != NULL && parse_status_page(span_of_bytes(body), address->table, figures);
     case SOURCE_SERVER_BEAN:
         body = fetch(probe, watch, SERVER_BEAN);
-        watch->sources[source].ever_answered |= is_blank_bean(span_of_bytes(body));
+        watch->blank_beans = is_blank_bean(span_of_bytes(body)) ? watch->blank_beans + 1 : 0;
+        if (watch->blank_beans > 0 && watch->blank_beans <= BLANK_BEANS_TO_BEAR) {
+            watch->sources[source].ever_answered = TRUE;
+            watch->sources[source].failures = 0;
+        }
         return parse_server_bean(span_of_bytes(body), figures);
     case SOURCE_REGIONS_BEAN:
         body = fetch(probe, watch, BEANS "Regions");

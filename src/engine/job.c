@@ -72,9 +72,9 @@ static void follow_distance(Job *job, const Table *table, gboolean *was_far, _At
 void job_fill_long_links(Job *job)
 {
     /* Each reader of a bulk load makes files of its own, and more of them would be smaller. */
-    if (job->settings->readers == 0 && !job_stages_files(job))
+    if (job->settings->readers < 0 && !job_stages_files(job))
         follow_distance(job, job->source, &job->source_was_far, &job->gauges.readers);
-    if (job->settings->writers == 0 && !job_stages_files(job))
+    if (job->settings->writers < 0 && !job_stages_files(job))
         follow_distance(job, job->target, &job->target_was_far, &job->gauges.writers);
 }
 

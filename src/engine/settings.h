@@ -82,7 +82,7 @@ typedef struct {
     char *state_folder; /* for a state that is not named; NULL for the default one */
     GAsyncQueue *turns; /* borrowed: what the jobs of many tables take to work; else NULL */
     gboolean restart, forget, no_ledger;
-    gint64 readers, writers; /* 0: by the distance */
+    gint64 readers, writers; /* below 0: by the distance */
     gint64 memory, timeout, retry_for;
 
     BulkSettings bulk;

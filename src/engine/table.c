@@ -84,7 +84,6 @@ static gboolean try_once(Attempt *attempt)
 {
     attempt->backend = attempt->table->endpoint.backend;
     attempt->connection = table_borrow(attempt->table, &attempt->error);
-    attempt->started = g_get_monotonic_time();
     return attempt->connection != NULL;
 }
 
@@ -177,10 +176,10 @@ static void note_duration(Table *table, gint64 took)
 
 void attempt_clear(Attempt *attempt)
 {
-    if (attempt->connection != NULL) {
+    if (attempt->connection != NULL && attempt->started != 0 && !attempt->connection->broken)
         note_duration(attempt->table, g_get_monotonic_time() - attempt->started);
+    if (attempt->connection != NULL)
         table_give_back(attempt->table, g_steal_pointer(&attempt->connection));
-    }
     g_clear_error(&attempt->error);
 }
 
@@ -200,6 +199,7 @@ gboolean attempt_next(Attempt *attempt, GError **error)
                             : !check_not_stopped(table->endpoint.stop, error))
             return FALSE;
     } while (!try_once(attempt));
+    attempt->started = g_get_monotonic_time();
 
     /* A scan that finds little can rightly be silent for long, and would never get through otherwise. */
     if (attempt->timeouts > 0) {

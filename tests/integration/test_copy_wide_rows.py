@@ -79,6 +79,7 @@ def test_a_row_that_changes_as_its_scanner_is_lost_is_read_again_whole(ferry, so
     assert summary["rows"] == 201
 
 
+@pytest.mark.long
 def test_a_scanner_that_outlives_its_lease_is_reopened(ferry, table, short_lease, target):
     copy = target.table()
     with Proxy(short_lease.port) as proxy:

@@ -108,6 +108,7 @@ def test_the_same_trees_result(both, tree, tmp_path, words, counts):
     assert counts.items() <= both.run(*words, expect=counts.get("exit", 0)).items()
 
 
+@pytest.mark.long
 def test_attributes_are_kept_alike(both):
     source = plant(hdfs().new_folder(), {"d/plain": b"x"})
     hdfs().write(f"{source}/d/f", NOISE, blocksize=MB, replication=2, permission="640")
@@ -137,6 +138,7 @@ def test_append_sends_only_the_new_end_of_a_true_prefix(both):
     assert contents(both.ours) == contents(source)
 
 
+@pytest.mark.long
 def test_a_snapshot_diff_renames_and_deletes_and_needs_an_unchanged_target(ferry, both):
     start = {"x": b"1", "y": b"2", "d/kept": b"3", "gone/saved": b"4", "gone/lost": b"5", "log": b"6"}
     source = plant(hdfs().new_folder(), start)

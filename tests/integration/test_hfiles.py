@@ -93,6 +93,7 @@ def test_stored_files_are_read_and_damage_to_them_is_located(ferry, tmp_path, na
         assert words in ferry.run("inspect", "damaged", expect=2).stderr
 
 
+@pytest.mark.long
 def test_hbase_reads_each_codec_of_ours_and_we_read_each_of_its(ferry, source, target, stock, tmp_path):
     cells = grid(40, size=5000) + [cell("large", "f:q", 5, b"compressible" * 50_000)]
     table = target.table().create().put(cells)

@@ -95,6 +95,7 @@ def test_a_reply_that_was_changed_on_the_way_is_not_believed(ferry, reach, table
 
 
 @pytest.mark.parametrize("origin", ["keytab", "cache"])
+@pytest.mark.long
 def test_a_job_outlives_its_first_ticket(ferry, reach, target, copy, origin):
     """SASL on one side and SPNEGO on the other both log in again after that ticket has expired."""
     sasl, spnego = reach(SASL_PRIVACY), reach(THRIFT2_SPNEGO)

@@ -67,6 +67,7 @@ def cells_in(ferry, path):
     return sorted(ferry.run("inspect", path, "--cells", json=False).stdout.splitlines())
 
 
+@pytest.mark.long
 def test_the_stock_import_reads_every_codec_that_we_write(ferry, stock, source, tmp_path):
     choices = [()] + [("--compress", codec, *way) for codec in CODECS for way in ((), ("--by-record",))]
     values = random.Random(1)

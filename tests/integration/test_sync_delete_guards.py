@@ -45,6 +45,7 @@ def test_the_default_limit_of_a_small_job_is_a_thousand(pair):
     assert pair.target.scan() == cells[1000:]
 
 
+@pytest.mark.long
 def test_the_default_limit_of_a_larger_job_is_a_tenth(pair):
     cells = pair.synced(numbered_rows(2000, [f"f:{number}" for number in range(10)]))
     pair.source.delete(deleting(cells[:1900]))

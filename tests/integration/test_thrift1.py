@@ -155,6 +155,7 @@ def test_a_missing_namespace_is_named(ferry, thrift1, table, target):
     assert not copy.exists()
 
 
+@pytest.mark.long
 def test_a_framed_compact_gateway_is_detected(ferry, table, target):
     copy = target.table()
     with target.gateway(framed=True, compact=True, api="thrift") as gateway:

@@ -115,7 +115,7 @@ def asks(operation):
 def break_off_at_the_end(call):
     """All of the body arrives, but not the word that it is all."""
     call.reply_headers["Transfer-Encoding"] = "chunked"
-    call.reply = b"%x\r\n%s\r\nbroken\r\n" % (len(call.reply), call.reply)
+    call.reply = b"%x\r\n%s\r\nno size\r\n" % (len(call.reply), call.reply)
 
 
 @pytest.mark.parametrize("exception", ["StandbyException", "ObserverRetryOnActiveException"])

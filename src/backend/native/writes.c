@@ -266,7 +266,9 @@ static gboolean send_changes(Session *session, Hb__Mutation__Type type, GArray *
     if (!session_load_map(session, FALSE, error))
         return FALSE;
     for (guint i = 0; i < list->len; i++) {
-        changes[i].region = session_locate(session, changes[i].cells[0]->row, error);
+        Span row = changes[i].cells[0]->row;
+        gboolean stays = i > 0 && key_range_contains(&changes[i - 1].region->range, row);
+        changes[i].region = stays ? changes[i - 1].region : session_locate(session, row, error);
         if (changes[i].region == NULL || !measure(&changes[i], type, error))
             return FALSE;
         in_order &= i == 0 || changes[i - 1].region <= changes[i].region;
@@ -286,7 +288,7 @@ static gboolean send_changes(Session *session, Hb__Mutation__Type type, GArray *
 static gboolean send_rows(Connection *connection, Hb__Mutation__Type type, const Cell *const *cells,
                           gsize count, GError **error)
 {
-    g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(Change));
+    g_autoptr(GArray) changes = g_array_sized_new(FALSE, FALSE, sizeof(Change), (guint)count);
     for (gsize at = 0; at < count;) {
         Change change = {.cells = cells + at, .count = row_length(cells + at, count - at)};
         g_array_append_val(changes, change);
